@@ -1,6 +1,7 @@
 package backstay
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -78,7 +79,7 @@ func Do[T any](ctx context.Context, agent *Agent, action Action[T]) (T, error) {
 	if action.Settle < 0 || action.IdempotentFor < 0 || action.Timeout < 0 {
 		return zero, errors.New("backstay: Settle, IdempotentFor and Timeout cannot be negative")
 	}
-	r := engine.Request{Key: action.Key, Name: action.Name, Target: action.Target, Task: action.Task}
+	r := engine.Request{Key: action.Key, Name: action.Name, Target: action.Target, Task: cmp.Or(action.Task, agent.taskIn(ctx))}
 	if r.Spec.Irreversible = action.Irreversible; action.Undo != nil {
 		r.Spec.Undo = &model.Script{CallerOnly: true}
 	}

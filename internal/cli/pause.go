@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,17 +37,19 @@ func (a *app) pause() *cobra.Command {
 
 func (a *app) resume() *cobra.Command {
 	return a.reporting(&cobra.Command{
-		Use:   "resume",
+		Use:   "resume [CONVERSATION]",
 		Short: "End a pause",
-		Args:  noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
-			changed, err := e.Resume(ctx, operator())
+		Long:  "End the agent's pause, and that of each conversation which the loop guard has paused. Name a conversation to let only that one go on.",
+		Args:  takes(0, 1, "at most one conversation"),
+		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+			changed, err := e.Resume(ctx, operator(), strings.Join(args, ""))
 			if err != nil {
 				return err
 			}
-			message := e.Name() + " was not paused."
+			who := cmp.Or(strings.Join(args, ""), e.Name())
+			message := who + " was not paused."
 			if changed {
-				message = e.Name() + " may act again."
+				message = who + " may act again."
 			}
 			return a.confirm(pauseReport{false, changed}, message)
 		}),

@@ -26,9 +26,7 @@ func (a *app) task() *cobra.Command {
 		Use: "list", Short: "List the open tasks in their order", Args: noArguments(), RunE: a.withAgent(a.listTasks),
 	}), a.reporting(&cobra.Command{
 		Use: "show ID", Short: "Show a task's constraints, steps and notes, and what has worked in it", Args: takes(1, 1, "one task id"), RunE: a.withAgent(a.showTask),
-	}), a.reporting(&cobra.Command{
-		Use: "done ID", Short: "Finish a task", Args: takes(1, 1, "one task id"), RunE: a.withAgent(a.finishTask),
-	}))
+	}), a.doneTask())
 	cmd.AddCommand(a.reporting(&cobra.Command{
 		Use: "next", Short: "Print the current task and its next step", Args: noArguments(), RunE: a.withAgent(a.nextTask),
 	}), a.reporting(&cobra.Command{
@@ -73,8 +71,21 @@ func (a *app) showTask(ctx context.Context, e *engine.Engine, args []string) err
 	return a.report(report, report.Text())
 }
 
-func (a *app) finishTask(ctx context.Context, e *engine.Engine, args []string) error {
-	report, err := e.FinishTask(ctx, args[0])
+func (a *app) doneTask() *cobra.Command {
+	var partial bool
+	cmd := &cobra.Command{
+		Use: "done ID", Short: "Finish a task", Args: takes(1, 1, "one task id"),
+		Long: "Finish a task. An agent is refused while an action of the task has failed (118) or is unknown (120).",
+		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+			return a.finishTask(ctx, e, args, partial)
+		}),
+	}
+	cmd.Flags().BoolVar(&partial, "partial", false, "end it as half done if an action has failed or is unknown")
+	return a.reporting(cmd)
+}
+
+func (a *app) finishTask(ctx context.Context, e *engine.Engine, args []string, partial bool) error {
+	report, err := e.FinishTask(ctx, args[0], partial)
 	if err != nil {
 		return err
 	}

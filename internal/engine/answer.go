@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/escalation"
 	"github.com/backstay/backstay/internal/capabilities/ledger"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -99,6 +100,8 @@ func (t txn) act(q model.Escalation, answer model.Answer, a Answering) (*model.G
 		return nil, err
 	case q.Trigger == model.TopicConflict:
 		return nil, t.settleConflict(q, answer)
+	case q.Trigger == model.TopicLoop && answer.Option != model.Deny:
+		return nil, conversation.Resume(t.Tx, t.agent, q.Conversation)
 	case q.Trigger == model.TopicLost && answer.Option == model.PauseAgent:
 		pause := model.Pause{By: answer.By, Why: "it had lost its context"}
 		_, err := t.setPause(&pause, pauseText(pause))

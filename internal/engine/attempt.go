@@ -44,6 +44,9 @@ func (c *caller) attempt(ctx context.Context, light *beacon.Beacon) (result Resu
 	c.claim.Owns, c.claim.Probed = c.last.Attempt.Number, false
 	outcome := c.runToOutcome(ctx, Dispatch{c.last, light})
 	failpoint.Hit(failpoint.AfterEffect)
+	if outcome.Result != model.Succeeded {
+		c.lastOutcome = Sum([]byte(outcome.Reason), outcome.Output)
+	}
 	outcome.Final = outcome.Final || ctx.Err() != nil
 	if err := c.record(ctx, outcome); err != nil {
 		return result, false, err

@@ -49,7 +49,7 @@ type CallResult struct {
 // AfterCall records a call's result against each of its actions. It returns
 // what the model should be told: that a guarded action is not confirmed.
 func (e *Engine) AfterCall(ctx context.Context, r CallResult, settleBy time.Time) (string, error) {
-	news, err := e.recordCall(ctx, r, settleBy)
+	news, err := e.LateResult(ctx, r, settleBy)
 	news = e.withUrgent(ctx, r.Visit, news)
 	return e.withPressure(ctx, r.Visit, e.memoryAfterCall(ctx, r.Conversation, news)), err
 }

@@ -27,6 +27,9 @@ type ToolCall struct {
 	Delegated bool
 	// CanAsk means that a person is at the host's own prompt.
 	CanAsk bool
+	// Attended, if set, says whether a person is there all the same. CanHalt means that an answer can end the host's turn.
+	Attended func() bool
+	CanHalt  bool
 	// rehearsal is set where the call is only explained.
 	rehearsal *rehearsal
 
@@ -54,6 +57,10 @@ type piece struct {
 // settleBy it may wait for evidence on earlier actions.
 func (e *Engine) BeforeCall(ctx context.Context, c ToolCall, settleBy time.Time) (call.Answer, error) {
 	e.brandHost(c.Visit)
+	return e.guardHooked(ctx, c, settleBy, func() (call.Answer, error) { return e.beforeCall(ctx, c, settleBy) })
+}
+
+func (e *Engine) beforeCall(ctx context.Context, c ToolCall, settleBy time.Time) (call.Answer, error) {
 	if call.IsOwn(c.Tool) {
 		e.noteCaller(ctx, c.Visit)
 		return call.Answer{}, nil

@@ -47,7 +47,9 @@ func (e *Engine) StillRuns(c OpenCall) bool {
 
 // LateResult is AfterCall for a result that was found in the host's own record.
 func (e *Engine) LateResult(ctx context.Context, r CallResult, settleBy time.Time) (string, error) {
-	return e.recordCall(ctx, r, settleBy)
+	nudge := e.returned(ctx, r.Visit, r.ID, r.sum())
+	news, err := e.recordCall(ctx, r, settleBy)
+	return andNudge(news, nudge), err
 }
 
 // shownWith marks an action as shown, if the result is one that the model is being given.

@@ -148,7 +148,7 @@ func (p *process) run(ctx context.Context, d Dispatch) model.Outcome {
 }
 
 func (p *process) judge(r child.Result, failedOn []int) model.Outcome {
-	o := model.Outcome{Result: model.Uncertain, ExitCode: r.Code, Reason: "it " + r.String(), Final: r.Signalled}
+	o := model.Outcome{Result: model.Uncertain, ExitCode: r.Code, Reason: "it " + r.String(), Final: r.Signalled, Output: r.Output}
 	switch {
 	case r.Stopped:
 		// Whatever it exits with once told to stop says nothing of its effect.
@@ -157,7 +157,7 @@ func (p *process) judge(r child.Result, failedOn []int) model.Outcome {
 		// A handler that exits 0 half way through has not done the job.
 		o.Reason = "it was told to stop, and " + r.String()
 	case r.Code == 0:
-		o.Result, o.Output, o.OutputInfo.Cut = model.Succeeded, r.Output, r.Cut
+		o.Result, o.OutputInfo.Cut = model.Succeeded, r.Cut
 	case r.Signal == 0 && slices.Contains(failedOn, r.Code):
 		o.Result = model.Rejected
 	}

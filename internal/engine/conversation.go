@@ -29,6 +29,8 @@ type Visit struct {
 	Marker string
 	// Subagent means that what the hook says goes to a subagent, and not to the conversation.
 	Subagent bool
+	// Delegate tells the subagents of one conversation apart.
+	Delegate string
 	// Thread, if the host has such, names what the conversation is a part of, such as a chat or a scheduled job.
 	Thread string
 	// Automatic means that no person began the turn, and Relayed that its prompt is not a person's own words.
@@ -91,6 +93,7 @@ func (e *Engine) Prompted(ctx context.Context, v Visit, prompt string) (news str
 	if v.Automatic || v.Relayed {
 		said = nil
 	}
+	e.forgetTrail(v)
 	err = e.betweenTurns(ctx, v, func(t txn, c *model.Conversation) error {
 		c.Turn++
 		answers, err := t.answersSince(cmp.Or(c.ToldUpTo, t.now))

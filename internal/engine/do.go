@@ -70,6 +70,8 @@ type caller struct {
 	attempts int
 	// last is the action as this caller last saw it.
 	last model.Action
+	// lastOutcome is a digest of how its latest attempt ended.
+	lastOutcome uint64
 }
 
 // Do makes an effect happen unless it already has. It never repeats an attempt
@@ -82,6 +84,11 @@ func (e *Engine) Do(ctx context.Context, r Request) (Result, error) {
 		return e.holdRequest(ctx, r)
 	}
 	c := &caller{Engine: e, began: e.clock.Now()}
+	return c.guardKeyed(ctx, r, func() (Result, error) { return c.do(ctx, r) })
+}
+
+func (c *caller) do(ctx context.Context, r Request) (Result, error) {
+	e := c.Engine
 	for {
 		result, again, err := c.turn(ctx, r)
 		if errors.Is(err, errRepinned) {

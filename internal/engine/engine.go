@@ -236,5 +236,8 @@ func (e *Engine) Rules() policy.Rules { return e.pinned().Config.Rules }
 // Policy is the pinned rules with their default.
 func (e *Engine) Policy() policy.Policy { return e.pinned().Config.Policy() }
 
+// Epoch is that of the caller's run, or 0.
+func (e *Engine) Epoch() int64 { return e.epoch.Load() }
+
 // InRun reports whether this process is a run, or was started by one.
 func (e *Engine) InRun() bool { return e.epoch.Load() != 0 }

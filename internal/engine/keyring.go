@@ -11,10 +11,11 @@ import (
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
-// The keys of an upstream.
 type (
+	// Keyring holds the keys of an upstream.
 	Keyring = credential.Ring
-	Key     = credential.Key
+	// Key is one of them.
+	Key = credential.Key
 )
 
 // Keyring is shared by all upstreams with the same sources, so that one refresh serves them all.

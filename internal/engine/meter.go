@@ -3,9 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/lease"
 	"github.com/backstay/backstay/internal/capabilities/spending"
 	"github.com/backstay/backstay/internal/pure/config"
@@ -28,6 +30,7 @@ type Meter struct {
 	mu      sync.Mutex
 	readAt  time.Time
 	lease   model.Lease
+	pauses  []model.LoopPause
 	stored  map[spend.Account]spend.Sum
 	pending map[spend.Account]map[string]spend.Sum
 	due     *time.Timer
@@ -56,35 +59,41 @@ func (m *Meter) Config(ctx context.Context) *config.Config {
 }
 
 // Ticket says whose a request is, and refuses none.
-func (m *Meter) Ticket(ctx context.Context, epoch int64, conversation string) Ticket {
+func (m *Meter) Ticket(ctx context.Context, epoch int64, talk string) Ticket {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_ = m.look(ctx, epoch) // what needs the store will meet the same fault
-	return m.ticket(epoch, conversation)
+	return m.ticket(epoch, talk)
 }
 
-func (m *Meter) ticket(epoch int64, conversation string) Ticket {
-	t := Ticket{spend.Occasion{At: m.engine.clock.Now(), Conversation: conversation}, epoch}
+func (m *Meter) ticket(epoch int64, talk string) Ticket {
+	t := Ticket{spend.Occasion{At: m.engine.clock.Now(), Conversation: talk}, epoch}
 	if epoch != 0 && epoch == m.lease.Epoch {
 		t.Task = m.lease.Task
 	}
 	return t
 }
 
-// Admit refuses a request of a stale run, and one past a budget. Without a
+// Admit refuses a request of a stale run or a paused conversation, and one past a budget. Without a
 // budget, a store that cannot be read does not keep an agent from thinking.
-func (m *Meter) Admit(ctx context.Context, epoch int64, conversation string) (Ticket, error) {
+func (m *Meter) Admit(ctx context.Context, epoch int64, talk string) (Ticket, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	unread := m.look(ctx, epoch)
-	ticket := m.ticket(epoch, conversation)
+	ticket := m.ticket(epoch, talk)
 	if epoch != 0 && unread == nil {
 		if err := lease.Fence(m.lease, epoch); err != nil {
 			return ticket, err
 		}
 	}
+	if err := m.paused(ctx, ticket); err != nil {
+		return ticket, err
+	}
 	for _, budget := range m.engine.pinned().Config.Budgets {
 		account := ticket.Account(budget.Per)
+		if account == (spend.Account{Per: spend.Conversation}) {
+			continue // it is a conversation's first request
+		}
 		spent, err := m.spent(ctx, account)
 		if err = cmp.Or(unread, m.unwritten, err); err != nil {
 			return ticket, model.Refuse(model.ErrStore, "the budgets cannot be kept, so the request was not sent: %v", err)
@@ -96,13 +105,28 @@ func (m *Meter) Admit(ctx context.Context, epoch int64, conversation string) (Ti
 	return ticket, nil
 }
 
+// paused looks again before it refuses, as a person may just have ended the pause.
+func (m *Meter) paused(ctx context.Context, t Ticket) error {
+	stops := func(p model.LoopPause) bool { return p.Conversation == t.Conversation || p.Halts && p.Task == t.Task }
+	if slices.ContainsFunc(m.pauses, stops) {
+		m.readAt = time.Time{}
+		_ = m.look(ctx, t.Epoch) // the pause stands while the store cannot be read
+	}
+	if i := slices.IndexFunc(m.pauses, stops); i >= 0 {
+		return pausedForLoop(m.pauses[i])
+	}
+	return nil
+}
+
 // look reads the store again if the view is old, or cannot be right about the caller's run.
 func (m *Meter) look(ctx context.Context, epoch int64) error {
 	if time.Since(m.readAt) < meterLag && (epoch == 0 || epoch == m.lease.Epoch) {
 		return nil
 	}
 	err := cmp.Or(m.engine.refresh(ctx), m.engine.read(ctx, func(t txn) (err error) {
-		m.lease, err = lease.Get(t.Tx, t.agent)
+		if m.lease, err = lease.Get(t.Tx, t.agent); err == nil {
+			m.pauses, err = conversation.Pauses(t.Tx, t.agent)
+		}
 		return err
 	}))
 	if m.stored = map[spend.Account]spend.Sum{}; err == nil {

@@ -7,9 +7,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/escalation"
 	"github.com/backstay/backstay/internal/capabilities/history"
+	"github.com/backstay/backstay/internal/capabilities/lease"
 	"github.com/backstay/backstay/internal/pure/handoff"
+	"github.com/backstay/backstay/internal/pure/loop"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
 )
@@ -23,6 +26,8 @@ type Obstacle struct {
 	Questions []string
 	// Answered means that a person has answered a question that this start met.
 	Answered bool
+	// Paused lists the conversations of its task that the loop guard has just paused.
+	Paused []string
 }
 
 // Obstacle finds what the agent, which has just exited, ran into. If certain is
@@ -30,6 +35,15 @@ type Obstacle struct {
 func (r *Run) Obstacle(ctx context.Context, certain bool) (o Obstacle, err error) {
 	err = r.engine.read(ctx, func(t txn) error {
 		recent := func(at time.Time) bool { return certain || t.now.Sub(at) < causeWindow }
+		pauses, err := conversation.Pauses(t.Tx, t.agent)
+		if err != nil {
+			return err
+		}
+		for _, p := range pauses {
+			if p.Task == r.Task && recent(p.At) {
+				o.Paused = append(o.Paused, p.Conversation)
+			}
+		}
 		open, err := t.openQuestions()
 		for _, q := range open {
 			if q.MetEpoch == t.epoch && recent(q.MetAt) {
@@ -71,6 +85,9 @@ func (e *Engine) Holdup(ctx context.Context, o Obstacle) (h Holdup, err error) {
 			h = Holdup{"a person", "the pause", "The agent is " + pauseText(*cmp.Or(pause, &model.Pause{})) + ". Let it go on with: backstay resume"}
 			return err
 		}
+		if h, err = t.loopHoldup(o); err != nil || h.For != "" {
+			return err
+		}
 		for _, id := range o.Questions {
 			q, err := t.question(id)
 			if err != nil || q.Answer != nil {
@@ -96,6 +113,20 @@ func (e *Engine) Holdup(ctx context.Context, o Obstacle) (h Holdup, err error) {
 		h = Holdup{"a result", a.Key, fmt.Sprintf("%s is in flight outside this run. Let it finish, or end it.%s", a.Key, stillRunning(a))}
 	}
 	return h, nil
+}
+
+func (t txn) loopHoldup(o Obstacle) (Holdup, error) {
+	pauses, err := conversation.Pauses(t.Tx, t.agent)
+	if err != nil || len(pauses) == 0 {
+		return Holdup{}, err
+	}
+	l, err := lease.Get(t.Tx, t.agent)
+	for _, p := range pauses {
+		if p.Task == l.Task && (p.Halts || slices.Contains(o.Paused, p.Conversation)) {
+			return Holdup{"a person", "the loop", loop.Paused(p)}, err
+		}
+	}
+	return Holdup{}, err
 }
 
 // GaveUp reports whether the run's task has been undone or cancelled. A restart would only do it all again.

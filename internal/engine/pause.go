@@ -17,20 +17,25 @@ func (e *Engine) Pause(ctx context.Context, by, why string) (changed bool, err e
 		by = "the agent"
 	}
 	pause := model.Pause{By: e.storable(by, 200), Why: e.storable(strings.TrimSpace(why), 1000)}
-	return e.setPause(ctx, &pause, pauseText(pause))
+	err = e.write(ctx, store.Durable, func(t txn) error {
+		changed, err = t.setPause(&pause, pauseText(pause))
+		return err
+	})
+	return changed, err
 }
 
-// Resume ends a pause.
-func (e *Engine) Resume(ctx context.Context, by string) (changed bool, err error) {
+// Resume ends the pause of one conversation, or with no id every pause.
+func (e *Engine) Resume(ctx context.Context, by, conversation string) (changed bool, err error) {
 	if err := e.RequireOperator(ctx, "ending a pause"); err != nil {
 		return false, err
 	}
-	return e.setPause(ctx, nil, "resumed by "+e.storable(by, 200))
-}
-
-func (e *Engine) setPause(ctx context.Context, pause *model.Pause, detail string) (changed bool, err error) {
+	by = e.storable(by, 200)
 	err = e.write(ctx, store.Durable, func(t txn) error {
-		changed, err = t.setPause(pause, detail)
+		if changed, err = t.endLoopPauses(conversation, by); err != nil || conversation != "" {
+			return err
+		}
+		whole, err := t.setPause(nil, "resumed by "+by)
+		changed = changed || whole
 		return err
 	})
 	return changed, err

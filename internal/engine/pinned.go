@@ -57,7 +57,7 @@ func (e *Engine) Drift() []string {
 	for _, path := range slices.Sorted(maps.Keys(e.pinned().Scripts)) {
 		switch sum, _ := hashFile(workspace.Under(e.root, path)); {
 		case sum == "":
-			drift = append(drift, path+" is named by a rule but is missing; add it, then: backstay apply")
+			drift = append(drift, path+" is named in "+config.FileName+" but is missing; add it, then: backstay apply")
 		case sum != e.pinned().Scripts[path]:
 			drift = append(drift, path+" differs from what is pinned, and will not be run until: backstay apply")
 		}

@@ -36,6 +36,11 @@ func (e *Engine) noteRunsConversation(ctx context.Context, v Visit) {
 	})
 }
 
+func (e *Engine) isRunsConversation(id string) bool {
+	noted, _ := os.ReadFile(e.Files().Conversation())
+	return e.InRun() && string(noted) == e.task+"\n"+id
+}
+
 // TakeConversation gives the conversation in which the run's task was cut off, or "".
 // It is given once, so one that the host cannot open is not tried again.
 func (r *Run) TakeConversation(ctx context.Context) (id string) {

@@ -14,7 +14,9 @@ import (
 
 	"github.com/backstay/backstay/internal/capabilities/registry"
 	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/ladder"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/page"
 	"github.com/backstay/backstay/internal/pure/policy"
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/storage/store"
@@ -213,6 +215,10 @@ func (e *Engine) readPinnable(folder string) (registry.Pinned, error) {
 	for _, canary := range parsed.Canaries {
 		commands = append(commands, canary.Command)
 	}
+	ofLadders, err := pinLadders(folder, parsed.Ladders)
+	if commands = append(commands, ofLadders...); err != nil {
+		return pinned, err
+	}
 	for _, channel := range parsed.Channels {
 		commands = append(commands, channel.Command)
 	}
@@ -234,6 +240,34 @@ func (e *Engine) readPinnable(folder string) (registry.Pinned, error) {
 		}
 	}
 	return pinned, nil
+}
+
+// pinLadders reads each schema's file into its watcher, and returns the ladders' commands.
+func pinLadders(folder string, ladders []ladder.Ladder) (commands []string, err error) {
+	const maxSchemaBytes = 256 << 10
+	for _, l := range ladders {
+		for _, s := range l.Steps {
+			if commands = append(commands, s.Join); s.Agent == "" {
+				commands = append(commands, s.Command)
+			}
+		}
+		for i := range l.Watchers {
+			w := &l.Watchers[i]
+			if commands = append(commands, w.Command); w.SchemaFile == "" {
+				continue
+			}
+			text, err := readAtMost(workspace.Under(folder, w.SchemaFile), maxSchemaBytes+1)
+			if w.Schema = string(page.Normalize(text)); len(text) > maxSchemaBytes || err == nil && strings.TrimSpace(w.Schema) == "" {
+				err = errors.New("it is empty, or larger than 256 KiB")
+			} else if err == nil {
+				_, err = w.Validate()
+			}
+			if err != nil { // not wrapped, or a missing schema would pass for a missing backstay.toml
+				return nil, errors.New(w.SchemaFile + ", a schema of the ladder " + l.Name + ", cannot be used: " + err.Error() + ".\nMend it, and try again")
+			}
+		}
+	}
+	return commands, nil
 }
 
 // checkRunnable finds what the shell would report only as "not found", and only when the script is needed.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/capabilities/approval"
+	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/debt"
 	"github.com/backstay/backstay/internal/capabilities/escalation"
 	"github.com/backstay/backstay/internal/capabilities/history"
@@ -93,6 +94,9 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 	if err := e.timekeeping(t, s); err != nil {
 		return err
 	}
+	if s.Ladders, err = e.unfinishedClimbs(t); err != nil {
+		return err
+	}
 	if s.Models, err = t.models(l.Task); err != nil {
 		return err
 	}
@@ -127,6 +131,10 @@ func (t txn) decisions(s *handoff.Situation) error {
 		return err
 	}
 	if s.Gap, err = t.gap(); err != nil {
+		return err
+	}
+	loops, err := conversation.Pauses(t.Tx, t.agent)
+	if s.Loops = append([]model.LoopPause{}, loops...); err != nil {
 		return err
 	}
 	s.Pause, err = t.pause()

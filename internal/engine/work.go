@@ -16,8 +16,14 @@ import (
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
-// FinishTask closes a task, and says what worked in it and what did not.
-func (e *Engine) FinishTask(ctx context.Context, id string) (report handoff.Report, err error) {
+// FinishTask closes a task, and says what worked in it and what did not. An agent
+// closes one whose action has failed or is unknown only by owning that it is partial.
+func (e *Engine) FinishTask(ctx context.Context, id string, partial bool) (report handoff.Report, err error) {
+	if !partial {
+		if err := e.refuseClaim(ctx, id); err != nil {
+			return report, err
+		}
+	}
 	err = e.write(ctx, store.Durable, func(t txn) error {
 		if _, err := e.closeTask(t, id); err != nil {
 			return err

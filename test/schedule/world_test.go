@@ -94,7 +94,7 @@ func (s site) work(at time.Time) (slots []time.Time) {
 		if last == nil || last.State != handoff.FiringOpen {
 			return slots
 		}
-		_, err := s.engine.FinishTask(context.Background(), last.Task)
+		_, err := s.engine.FinishTask(context.Background(), last.Task, false)
 		s.must(err)
 		slots = append(slots, last.Slot)
 	}

@@ -70,7 +70,8 @@ func (g *Gateway) serveAPI(w http.ResponseWriter, r *http.Request) {
 	// A run is one conversation, so its successor is known not to have seen its results.
 	x.conversation = cmp.Or(conversationOf(r.Header), "gateway-"+strconv.FormatInt(epoch, 10))
 	x.agent = g.engine.For(g.meter.Ticket(r.Context(), epoch, x.conversation))
-	x.perform()
+	request := x.describe()
+	x.guardLoop(r.Context(), request.Call, func() { x.perform(request) })
 }
 
 // read refuses what the gateway and the API might take for different requests.

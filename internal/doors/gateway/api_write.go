@@ -32,8 +32,7 @@ const (
 )
 
 // perform takes a request through the ledger. Each attempt passes the fence and the gate anew.
-func (x *errand) perform() {
-	request := x.describe()
+func (x *errand) perform(request engine.APICall) {
 	if x.agent.Unrecorded(x.from.Context(), request.Call) {
 		x.fetch()
 		return

@@ -120,8 +120,9 @@ func (x *exchange) deliver(ctx context.Context, l *link, answer *llm.Answer, hea
 	case x.client.streams:
 		return llm.Faultf(llm.Malformed, "a stream was asked for, and the answer is not one")
 	}
-	l.remember(answer.Signed)
+	x.answered(ctx, l, answer)
 	x.client.whole(header, body)
+	x.gauge(ctx, l, answer)
 	return nil
 }
 

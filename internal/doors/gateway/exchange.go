@@ -22,8 +22,14 @@ type exchange struct {
 	ticket   engine.Ticket
 	// request is dropped once part of an answer has gone out, as it cannot be sent again.
 	request llm.Request
-	chain   []*link
-	client  *client
+	// said is the client's conversation until it is recorded, and talk the one in request.
+	said, talk llm.Talk
+	thread     *thread
+	strand     *strand
+	repairs    int
+	view       *engine.Engine
+	chain      []*link
+	client     *client
 }
 
 // link is one model of the chain, as this request has found it.
@@ -34,7 +40,10 @@ type link struct {
 	fault *llm.Fault
 	out   bool
 	// refusedKeys and unsigned count what was tried to make it answer.
-	refusedKeys, unsigned int
+	refusedKeys, unsigned, cuts int
+	// loss is what was left out of the last request to it, and window its context if it has said.
+	loss   llm.Loss
+	window int64
 }
 
 func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, route modelRoute, epoch int64) {
@@ -42,10 +51,17 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, route model
 	x := &exchange{Gateway: g, from: r, route: route, settings: pinned.Gateway.WithDefaults()}
 	var fault *llm.Fault
 	if x.request, fault = readRequest(w, r, route); fault == nil {
+		if route.protocol != "" {
+			x.said = g.threads.read(x.request)
+		}
+		x.join(r.Context())
 		fault = x.admit(r.Context(), epoch)
 	}
 	if fault == nil {
 		fault = x.linkUp(pinned.Models)
+	}
+	if fault == nil && route.protocol != "" {
+		fault = x.amend(r.Context())
 	}
 	if fault != nil {
 		refuse(w, route.family, fault)
@@ -60,8 +76,16 @@ func (g *Gateway) serveModel(w http.ResponseWriter, r *http.Request, route model
 
 func (x *exchange) admit(ctx context.Context, epoch int64) *llm.Fault {
 	var err error
-	x.ticket, err = x.meter.Admit(ctx, epoch, conversationOf(x.from.Header))
+	x.ticket, err = x.meter.Admit(ctx, epoch, x.thread.id)
 	return faultOf(err)
+}
+
+// agent is the engine as the client's run meets it.
+func (x *exchange) agent() *engine.Engine {
+	if x.view == nil {
+		x.view = x.engine.For(x.ticket)
+	}
+	return x.view
 }
 
 // faultOf words one of the engine's errors for a client.
@@ -73,16 +97,6 @@ func faultOf(err error) *llm.Fault {
 		return &llm.Fault{Class: llm.Refused, Message: err.Error()}
 	}
 	return &llm.Fault{Class: llm.Local, Message: err.Error()}
-}
-
-// conversationOf is the id that a host's hooks know the conversation by.
-func conversationOf(h http.Header) string {
-	for _, name := range []string{"Backstay-Conversation", "X-Claude-Code-Session-Id", "Session-Id", "Session_id"} {
-		if id := h.Get(name); id != "" {
-			return id[:min(len(id), model.MaxKeyBytes)]
-		}
-	}
-	return ""
 }
 
 func (x *exchange) linkUp(models []config.Model) *llm.Fault {

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
@@ -32,11 +33,16 @@ const (
 
 // Gateway is one agent's.
 type Gateway struct {
-	engine *engine.Engine
-	tokens engine.Tokens
-	meter  *engine.Meter
-	health health
-	tell   func(string)
+	engine  *engine.Engine
+	tokens  engine.Tokens
+	meter   *engine.Meter
+	health  health
+	tell    func(string)
+	threads threads
+	callers memo[string, *caller]
+	saver   saver
+	// unrecorded means that the user has been told that a conversation could not be recorded.
+	unrecorded atomic.Bool
 	// unshared uses no connection twice. On one that had gone stale, a write would be sent again unasked, or be unknown.
 	transport, unshared *http.Transport
 	deliveries          deliveries
@@ -71,6 +77,7 @@ func Start(e *engine.Engine, address string, tell func(string)) (*Gateway, error
 		ErrorLog: log.New(io.Discard, "", 0), // the terminal may be the agent's
 	}
 	g.underWay.Go(func() { _ = g.server.Serve(l) })
+	g.underWay.Go(e.SweepTranscripts)
 	return g, nil
 }
 

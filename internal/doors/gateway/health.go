@@ -25,7 +25,7 @@ type endpoint struct {
 	sync.Mutex
 	breaker breaker.Breaker
 	// accepts holds the signatures that it issued as true, and those that it refused as false.
-	accepts, acceptsBefore map[uint64]bool
+	accepts memo[uint64, bool]
 	// reported is what the record was last told: "" at first, well, or who stands in for it.
 	reported string
 	// picky means that it has refused a signature, so requests are searched for them.
@@ -61,21 +61,14 @@ func (h *health) of(m config.Model, requested string) *endpoint {
 	return e
 }
 
-var signatureSeed = maphash.MakeSeed()
+var seed = maphash.MakeSeed()
 
 // judged says what is known of a signature. The caller holds the lock.
 func (e *endpoint) judged(signature []byte) (accepted, known bool) {
-	sum := maphash.Bytes(signatureSeed, signature)
-	if accepted, known = e.accepts[sum]; !known {
-		accepted, known = e.acceptsBefore[sum]
-	}
-	return accepted, known
+	return e.accepts.get(maphash.Bytes(seed, signature), maxSignatures)
 }
 
-// judge forgets the older half when it is full. The caller holds the lock.
+// judge notes it. The caller holds the lock.
 func (e *endpoint) judge(signature []byte, accepted bool) {
-	if e.accepts == nil || len(e.accepts) >= maxSignatures {
-		e.accepts, e.acceptsBefore = map[uint64]bool{}, e.accepts
-	}
-	e.accepts[maphash.Bytes(signatureSeed, signature)] = accepted
+	e.accepts.put(maphash.Bytes(seed, signature), accepted, maxSignatures)
 }

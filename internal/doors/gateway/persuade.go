@@ -34,6 +34,10 @@ func (x *exchange) persuade(ctx context.Context, l *link) *llm.Fault {
 			if !x.distrust(ctx, l) {
 				return fault
 			}
+		case llm.TooLong:
+			if !x.shrink(ctx, l, fault) {
+				return fault
+			}
 		default:
 			return fault
 		}
@@ -66,7 +70,7 @@ func (x *exchange) distrust(ctx context.Context, l *link) bool {
 
 // requestFor is the request as one model is to get it.
 func (x *exchange) requestFor(l *link) llm.Request {
-	request := x.request.WithModel(l.Model.Model)
+	request := x.fitted(l).WithModel(l.Model.Model)
 	l.Lock()
 	defer l.Unlock()
 	if l.picky {

@@ -25,6 +25,7 @@ func (x *exchange) relay(ctx context.Context, l *link, answer *llm.Answer, heade
 	for frames := llm.NewFrames(from); ; {
 		if released > 0 && !frames.Ready() {
 			x.pass(header, held[:released])
+			x.record(ctx)
 			held, released = held[:copy(held, held[released:])], 0
 		}
 		frame, part, fault := nextPart(ctx, frames, answer)
@@ -38,8 +39,9 @@ func (x *exchange) relay(ctx context.Context, l *link, answer *llm.Answer, heade
 				held = answer.Protocol.WithoutCalls(held)
 				x.note(ctx, "an answer reached its limit on tokens inside a tool call, so its calls were left out")
 			}
-			l.remember(answer.Signed)
+			x.answered(ctx, l, answer)
 			x.pass(header, held)
+			x.gauge(ctx, l, answer)
 			from.patience = lastBytes
 			_, _ = io.CopyN(io.Discard, from, maxErrorBytes)
 			return nil
@@ -79,7 +81,7 @@ func (x *exchange) holdsAll(l *link) bool {
 
 func (x *exchange) pass(header http.Header, events []byte) {
 	if !failpoint.Off(failpoint.NoSplice) {
-		x.request = llm.Request{}
+		x.request, x.talk = llm.Request{}, llm.Talk{}
 	}
 	x.client.events(header, events)
 }

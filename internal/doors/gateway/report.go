@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"strconv"
 
 	"github.com/backstay/backstay/internal/pure/llm"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -12,6 +13,15 @@ import (
 // label says in a response's headers who answers, and why if that is not the first.
 func (x *exchange) label(h http.Header, l *link) {
 	h.Set("Backstay-Model", l.name)
+	if x.thread.id != "" {
+		h.Set("Backstay-Conversation", x.thread.id)
+	}
+	if x.repairs > 0 {
+		h.Set("Backstay-Repaired", strconv.Itoa(x.repairs))
+	}
+	if l.loss.Bytes > 0 {
+		h.Set("Backstay-Context", lossText(l.loss))
+	}
 	if first := x.chain[0]; l != first {
 		h.Set("Backstay-Fallback", plain.Line(x.engine.Redact("in place of "+first.name+": "+first.fault.Error())))
 	}

@@ -130,7 +130,10 @@ func (v *visit) answer(ctx context.Context, x Exchange, settleBy time.Time) Repl
 	case err == nil:
 		return r
 	case v.Gates && (errors.Is(err, model.ErrFenced) || errors.Is(err, model.ErrBreaker) || errors.Is(err, model.ErrUnacknowledged)):
-		return denial("backstay: " + err.Error())
+		r = denial("backstay: " + err.Error())
+		stopped, _ := errors.AsType[engine.LoopStopped](err)
+		r.Halt = stopped.Paused
+		return r
 	case errors.Is(err, model.ErrFenced):
 		return r
 	}

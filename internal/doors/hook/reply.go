@@ -21,6 +21,8 @@ type Reply struct {
 	Command string
 	// Warning is for the user.
 	Warning string
+	// Halt means that the host is to end its turn, if it can.
+	Halt bool
 }
 
 func denial(reason string) Reply { return Reply{Decision: call.Deny, Message: reason} }
@@ -44,6 +46,16 @@ func Started(ctx context.Context, e *engine.Engine, at engine.Visit, compacted b
 	r := Warning(restored)
 	r.Message = brief
 	return r, err
+}
+
+// Stopped ends a turn, unless its last words claim what the ledger does not bear out. A model is sent back only once.
+func Stopped(ctx context.Context, e *engine.Engine, at engine.Visit, lastWords string, sentBack bool) (Reply, error) {
+	if !sentBack {
+		if objection := e.CheckClaim(ctx, at, lastWords); objection != "" {
+			return Reply{Message: objection}, nil
+		}
+	}
+	return Reply{}, e.TurnEnded(ctx, at, true)
 }
 
 // Judged answers for a call that is about to be made.

@@ -108,6 +108,9 @@ func Equip(o engine.Options) engine.Options {
 }
 
 func transcriptsAt(path string) hook.Transcripts {
+	if isGateways(path) {
+		return gatewayTranscripts()
+	}
 	for _, h := range slices.Backward(All()) {
 		if t := h.Transcripts; t.Owns != nil && t.Owns(path) {
 			return t

@@ -87,6 +87,9 @@ func (s *session) callTool(r *request, link mcplink.Link) {
 		s.answerItself(r, mcpwire.Failure(r.ID, &mcpwire.Error{Code: mcpwire.CodeInvalidParams, Message: "the call names no tool"}))
 		return
 	}
+	if !s.guardLoop(r, c) {
+		return
+	}
 	if s.unrecorded(s.ctx, c) {
 		s.dispatch(r, link, nil)
 		return
@@ -118,6 +121,9 @@ func (s *session) judgeAndSend(r *request, link mcplink.Link, c call.Call, t too
 	case passage.Result != nil:
 		s.answerItself(r, replayed(r, passage))
 	case passage.Decision != call.Proceed:
+		if r.counted != nil {
+			r.counted.refused.Store(!passage.InFlight)
+		}
 		s.answerItself(r, told(r, passage.Message, !passage.Replayed || t.structured))
 	case passage.Key == "":
 		s.dispatch(r, link, nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/backstay/backstay/internal/doors/mcplink"
 	"github.com/backstay/backstay/internal/doors/mcpwire"
+	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/plain"
 )
@@ -37,6 +38,7 @@ type session struct {
 	conversation string
 	// general takes what belongs to no request.
 	general sink
+	loops   engine.LoopGuard
 
 	connecting sync.Mutex
 	// delivering is held while a result is with the client, and the record does not say so yet.
@@ -73,6 +75,8 @@ type request struct {
 	number   int
 	// own is true of the proxy's own requests.
 	own bool
+	// counted is set for a tool call that the loop guard follows.
+	counted *counted
 
 	// reply is nil once the client waits no more. link is nil until the request is sent.
 	reply  sink
@@ -87,6 +91,7 @@ func (p *Proxy) newSession(ctx context.Context, general sink) *session {
 		Proxy: p, conversation: "mcp-" + rand.Text(), general: general,
 		waiting: map[string]*request{}, asked: map[string]question{}, tools: map[string]tool{}, tasks: map[string]*action{},
 	}
+	s.loops.Looper = s.looper()
 	s.ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	return s
 }

@@ -18,8 +18,8 @@ func taskTool() tool {
 			"`list` gives the open tasks in their order; every other operation returns the task as it then stands.",
 		parameters: []parameter{
 			{
-				name: "operation", kind: text, required: true, about: "What to do. `done` and `cancel` end the whole task, and undo nothing.",
-				choices: []string{"list", "show", "add", "start", "add_step", "start_step", "finish_step", "done", "cancel"},
+				name: "operation", kind: text, required: true, about: "What to do. `done`, `partial` and `cancel` end the whole task, and undo nothing. Use `partial` if an action of it has failed or is unknown.",
+				choices: []string{"list", "show", "add", "start", "add_step", "start_step", "finish_step", "done", "partial", "cancel"},
 			},
 			{name: "id", kind: text, about: "The task's id. With `add` it is optional: a short name of your own, so that a repeat adds no twin."},
 			{name: "goal", kind: text, about: "With `add`: what the task is to achieve."},
@@ -67,8 +67,8 @@ func changeTask(ctx context.Context, e *engine.Engine, a arguments) (id string, 
 		_, err = e.StepTask(ctx, id, model.Step{Text: a.text("step"), State: toStep, Result: a.text("result")})
 	case operation == "start":
 		_, err = e.StartTask(ctx, id)
-	case operation == "done":
-		_, err = e.FinishTask(ctx, id)
+	case operation == "done", operation == "partial":
+		_, err = e.FinishTask(ctx, id, operation == "partial")
 	case operation == "cancel":
 		_, err = e.CancelTask(ctx, id)
 	}

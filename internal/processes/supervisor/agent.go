@@ -127,15 +127,18 @@ func (s *supervisor) attend(exited <-chan struct{}, signs *signs) error {
 	defer background(ctx, s.reconcileLoop)()
 	defer background(ctx, func(ctx context.Context) { s.watchHealth(ctx, hung) })()
 	defer background(ctx, func(ctx context.Context) { s.watchSilence(ctx, signs, hung) })()
-	owed := make(chan struct{})
-	defer background(ctx, func(ctx context.Context) { s.watchRebuild(ctx, owed) })()
+	ordered := make(chan error, 1)
+	defer background(ctx, func(ctx context.Context) { s.watchOrders(ctx, ordered) })()
 	select {
-	case <-owed:
-		return errRebuild
+	case order := <-ordered:
+		return order
 	case why := <-hung:
 		return errors.New("the agent hung: " + why)
 	case <-ctx.Done():
 	case <-exited:
+		if ctx.Err() == nil && s.run.Halted(ctx) { // a host that is told to stop exits 0
+			return errLooping
+		}
 	}
 	// A service manager signals the agent too, and its exit 0 then finishes no task.
 	return context.Cause(ctx)

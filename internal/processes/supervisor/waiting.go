@@ -27,10 +27,10 @@ func (s *supervisor) reconcileLoop(ctx context.Context) {
 
 // waitOutRefusal holds the restart back while it would only meet the same
 // refusal. It reports whether the restart is a person's doing, and so counts as no failure:
-// it waited for them, or they asked for a rebuild.
+// it waited for them, or the agent was stopped on purpose.
 func (s *supervisor) waitOutRefusal(f *failure) (waited bool, err error) {
 	if err := s.gaveUp(); err != nil || f.exit == nil || f.exit.Signal != 0 {
-		return errors.Is(f.err, errRebuild), err
+		return isOrdered(f.err), err
 	}
 	code := f.exit.Code
 	obstacle, err := s.run.Obstacle(s.stops.soft, code == model.ExitUnknown || code == model.ExitApproval || code == model.ExitBreaker)

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/backstay/backstay/internal/pure/ladder"
+	"github.com/backstay/backstay/internal/pure/loop"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/notice"
 	"github.com/backstay/backstay/internal/pure/page"
@@ -45,6 +47,9 @@ type Config struct {
 	APIs    []API          `json:"apis,omitempty"`
 	Gateway Gateway        `json:"gateway,omitzero"`
 	Budgets []spend.Budget `json:"budgets,omitempty"`
+
+	Ladders []ladder.Ladder `json:"ladders,omitempty"`
+	Loop    loop.Settings   `json:"loop,omitzero"`
 
 	Schedules []Schedule `json:"schedules,omitempty"`
 	Heartbeat Heartbeat  `json:"heartbeat,omitzero"`

@@ -44,7 +44,7 @@ func decode(text []byte) (Config, error) {
 	return d.config, cmp.Or(
 		d.validateRules(), d.validateChannels(), d.validateSchedules(), d.validateServe(),
 		d.validateDecay(), d.validateBackup(), d.validateSearch(),
-		d.validateGateway(), d.validateAPIs(),
+		d.validateGateway(), d.validateAPIs(), d.validateLadders(),
 	)
 }
 
@@ -83,6 +83,8 @@ func (d *decoder) open(name string, isArray bool, offset int) error {
 		return mistakeAt(offset, "there can be many of these; write [[%s]] with double brackets", name)
 	case !isArray && i > 0:
 		return mistakeAt(offset, "[%s] is given twice; merge the two", name)
+	case strings.HasPrefix(name, "ladder.") && len(d.config.Ladders) == 0:
+		return mistakeAt(offset, "this belongs to no ladder; begin one above it with [[ladder]] and a name")
 	case name == "rule" && i == maxRules:
 		return mistakeAt(offset, "there are more than 10,000 rules; merge some by using captures")
 	case name == "notify" && i == maxChannels:
@@ -115,6 +117,10 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 	case "budget":
 		c.Budgets = append(c.Budgets, spend.Budget{})
 		return func(key string, v value) error { return setBudget(&c.Budgets[i], key, v) }
+	case "loop":
+		return func(key string, v value) error { return setLoop(&c.Loop, key, v) }
+	case "ladder", "ladder.step", "ladder.watch":
+		return d.ladderSetter(name)
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

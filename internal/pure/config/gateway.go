@@ -97,6 +97,8 @@ type Gateway struct {
 	Stall    time.Duration `json:"stall,omitempty"`
 	Timeout  time.Duration `json:"timeout,omitempty"`
 	Patience time.Duration `json:"patience,omitempty"`
+	// Unrecorded keeps conversations off the disk.
+	Unrecorded bool `json:"unrecorded,omitempty"`
 }
 
 // Hold says when a streamed answer is kept back until it is whole.
@@ -128,6 +130,9 @@ func (g *Gateway) set(key string, v value) (err error) {
 		g.Stall, err = v.positiveDuration()
 	case "timeout":
 		g.Timeout, err = v.positiveDuration()
+	case "record":
+		g.Unrecorded, err = v.boolean()
+		g.Unrecorded = !g.Unrecorded
 	case "patience":
 		g.Patience, err = v.positiveDuration()
 	}

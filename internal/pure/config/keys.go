@@ -20,6 +20,7 @@ func tableNames() []string {
 		"handoff",
 		"builtin",
 		"model", "api", "gateway", "budget",
+		"ladder", "ladder.step", "ladder.watch", "loop",
 	}
 }
 
@@ -27,7 +28,7 @@ func isList(table string) bool {
 	switch table {
 	case "rule", "notify", "schedule", "canary":
 		return true
-	case "model", "api", "budget":
+	case "model", "api", "budget", "ladder", "ladder.step", "ladder.watch":
 		return true
 	}
 	return false
@@ -48,7 +49,15 @@ func keysOf(table string) []string {
 	case "api":
 		return append(credentialKeys(), "name", "url", "url_env", "idempotent_for", "idempotency_header", "reads")
 	case "gateway":
-		return []string{"listen", "hold", "stall", "timeout", "patience"}
+		return []string{"listen", "hold", "stall", "timeout", "patience", "record"}
+	case "loop":
+		return []string{"guard", "repeats", "wait", "ignore"}
+	case "ladder":
+		return []string{"name", "timeout"}
+	case "ladder.step":
+		return []string{"command", "agent", "cache", "template", "ask", "adjust", "parts", "join", "tier", "retries", "timeout", "compensate"}
+	case "ladder.watch":
+		return []string{"name", "schema", "min_length", "max_length", "match", "no_match", "command", "judge", "model", "confidence", "evidence", "relax"}
 	case "budget":
 		return []string{"per", "tokens", "cost"}
 	case "builtin":

@@ -10,6 +10,10 @@ const (
 	WholeCalls Protection = "whole-calls"
 	// Unsign, switched off, keeps the signed blocks that a model has refused.
 	Unsign Protection = "unsign"
+	// Pairs, switched off, passes on a call with no result, and a result with no call.
+	Pairs Protection = "pairs"
+	// Shrink, switched off, gives up on a conversation that is too long.
+	Shrink Protection = "shrink"
 	// Budgets, switched off, are only counted.
 	Budgets Protection = "budgets"
 	// OneRefresh, switched off, lets each request that finds its key refused fetch another.

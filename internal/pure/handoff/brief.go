@@ -70,6 +70,7 @@ func (s Situation) workSections() []*section {
 		status("Approved: this and nothing wider", "approvals", rankPeople, 3, lines(s.Grants, grant)),
 		status("Denied: do not try in another way", "denied actions", rankPeople, 3, lines(s.inState(model.Denied), s.settledLine)),
 		status("The workspace was changed under you", "changes to the workspace", rankWarnings, 10, lines(s.Moves, move)),
+		status("Ladders that have stopped half way", "ladders", rankWarnings, 3, lines(s.Ladders, plain.Line)),
 		status("Staged: these actions are held, and have not happened", "stages", rankWarnings, 5, lines(s.Stages, stageLine)),
 		status("Did not happen, or was undone: safe to run again", "failed actions", rankUndone, 4, lines(s.inState(model.Failed, model.Expired, model.Compensated), s.settledLine)),
 		{title: "Decisions and findings on the current tasks", items: own, rank: rankOwnNotes, share: 12, name: "notes on these tasks", more: inNotes},

@@ -87,6 +87,9 @@ func Timeout(q model.Escalation, now time.Time) string {
 	if q.Trigger == model.TopicLost {
 		return "the agent goes on"
 	}
+	if q.Trigger == model.TopicLoop {
+		return "the loop stays stopped"
+	}
 	if q.Trigger == model.TopicGap {
 		return "the gap stays open"
 	}

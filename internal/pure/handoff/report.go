@@ -88,6 +88,12 @@ func (r Report) Unfinished() bool {
 	return len(groups[unsure])+len(groups[notDone]) > 0
 }
 
+// InDoubt reports whether some step is unknown.
+func (r Report) InDoubt() bool { return len(r.groups()[unsure]) > 0 }
+
+// NotDone names the steps that did not happen.
+func (r Report) NotDone() []string { return r.groups()[notDone] }
+
 // Fields gives each group's label and its steps in turn.
 func (r Report) Fields() (fields []string) {
 	const mostNamed = 10

@@ -27,6 +27,10 @@ type Situation struct {
 	More bool `json:"more"`
 	// Pause is nil while the agent may act.
 	Pause *model.Pause `json:"pause"`
+	// Loops are the conversations that the loop guard has paused.
+	Loops []model.LoopPause `json:"loops"`
+	// Ladders says in words which have stopped half way.
+	Ladders []string `json:"ladders"`
 	// Gap is nil unless a restore has opened one.
 	Gap *model.Gap `json:"gap"`
 	// Backup is nil where no destination is pinned.

@@ -65,6 +65,12 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	if s.Pause != nil {
 		fmt.Fprintf(b, "PAUSED  %s. Let it go on with: backstay resume\n", s.pauseLine())
 	}
+	for _, p := range s.Loops {
+		fmt.Fprintf(b, "PAUSED  %s, %s, for a loop: it made %s. Let it go on with: backstay resume\n", plain.Line(p.Conversation), s.ago(p.At), plain.Line(p.Loop))
+	}
+	for _, line := range s.Ladders {
+		fmt.Fprintf(b, "LADDER  %s\n", plain.Line(line))
+	}
 	for _, m := range s.Moves {
 		if m.Unfinished {
 			fmt.Fprintf(b, "HALF MOVED  backstay %s, and was cut off. Repeat that command to finish it, or take it back with: backstay undo\n", plain.Short(m.What, 300))

@@ -29,6 +29,8 @@ type Answer struct {
 	Bytes   int
 	// Signed holds the signatures that it issued, and the id by which a later request may name it.
 	Signed [][]byte
+	// Calls means that it asks for a tool.
+	Calls bool
 
 	// stopped means that the reason for its end has come, and outOfRoom that this was the limit on tokens.
 	stopped, outOfRoom bool
@@ -40,6 +42,12 @@ type Answer struct {
 
 // Take reads the next event of a stream.
 func (a *Answer) Take(f Frame) (Part, *Fault) {
+	part, fault := a.take(f)
+	a.Calls = a.Calls || part == ToolCall
+	return part, fault
+}
+
+func (a *Answer) take(f Frame) (Part, *Fault) {
 	data := bytes.TrimSpace(f.Data)
 	switch {
 	case len(data) == 0:

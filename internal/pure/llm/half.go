@@ -65,6 +65,7 @@ func (a *Answer) Whole(body []byte) ([]byte, *Fault) {
 	var last rawjson.Value
 	for last = range v.Get(list).Elements() {
 		a.sign(signatureOf(last))
+		a.Calls = a.Calls || isToolUse(last) || isCall(last) || last.Get("message", "tool_calls").IsArray()
 	}
 	switch a.Protocol {
 	case Messages:

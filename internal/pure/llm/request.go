@@ -54,6 +54,8 @@ type Request struct {
 	Turns []rawjson.Value
 	// Previous is the stored response that a Responses request goes on from.
 	Previous string
+	// Partial means that the server holds earlier turns, and HasTools that the model may call one.
+	Partial, HasTools bool
 }
 
 // ParseRequest checks no more than that the body is one whole object: the rest is for the model's server to judge.
@@ -74,7 +76,11 @@ func outline(p Protocol, body rawjson.Value) Request {
 		case "stream":
 			r.Stream = string(value) == "true"
 		case "previous_response_id":
-			r.Previous = value.Text()
+			r.Previous, r.Partial = value.Text(), r.Partial || value.IsSet()
+		case "conversation":
+			r.Partial = r.Partial || value.IsSet()
+		case "tools":
+			r.HasTools = len(value) > len("[]") && value.IsArray()
 		case p.turnsMember():
 			r.Turns = slices.Collect(value.Elements())
 		}

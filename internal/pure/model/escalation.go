@@ -43,6 +43,8 @@ type Docket struct {
 	Crosses []string `json:"crosses,omitempty"`
 	// Rivals are the two instructions that tie, the older first.
 	Rivals []string `json:"rivals,omitempty"`
+	// Conversation is the one whose loop it is about.
+	Conversation string `json:"conversation,omitempty"`
 	// MetAt and MetEpoch say when the agent last ran into it, and in which run.
 	MetAt    time.Time `json:"met_at,omitzero"`
 	MetEpoch int64     `json:"met_epoch,omitempty"`

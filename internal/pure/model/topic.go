@@ -58,6 +58,7 @@ var defaultModes = [...]struct {
 	{TopicDecay, Participatory}, {TopicConflict, Participatory}, {TopicLost, Participatory}, {TopicRestored, Transparent},
 	{TopicGap, Participatory}, {TopicBackup, HonestFailure},
 	{TopicFallback, Transparent}, {TopicNoModel, HonestFailure}, {TopicBudget, HonestFailure},
+	{TopicLoop, Participatory}, {TopicDegraded, Transparent}, {TopicExhausted, HonestFailure},
 }
 
 // Of gives a topic's mode, or its default.

@@ -154,6 +154,31 @@ func Array(values []Value) Value {
 	return append(out, ']')
 }
 
+// MapStrings is a copy in which each string is what change makes of it. name is that of the member which it is the value of, if any.
+func (v Value) MapStrings(change func(name, text string) string) Value {
+	out, name := make(Value, 0, len(v)), ""
+	for {
+		start := bytes.IndexByte(v, '"')
+		if start < 0 {
+			return append(out, v...)
+		}
+		end := skipString(v, start)
+		if end < 0 {
+			return append(out, v[:start]...)
+		}
+		quoted := v[start:end]
+		if string(bytes.TrimSpace(v[:start])) != ":" {
+			name = ""
+		}
+		text := quoted.Text()
+		if changed := change(name, text); changed != text {
+			quoted = Of(changed)
+		}
+		name = text
+		out, v = append(append(out, v[:start]...), quoted...), v[end:]
+	}
+}
+
 func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]

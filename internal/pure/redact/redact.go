@@ -89,6 +89,14 @@ func (r Redactor) Text(s string) string {
 	return byShape(s)
 }
 
+// Field is Text for the value of a field, whose name may show that it is a secret.
+func (r Redactor) Field(name, value string) string {
+	if name != "" && secretField(name) && !harmless(value) && !failpoint.Off(failpoint.Redaction) {
+		return Mark
+	}
+	return r.Text(value)
+}
+
 // Surely reports whether s holds something that can only be a secret. It is for
 // text that must be stored as it is or not at all.
 func (r Redactor) Surely(s string) bool {

@@ -10,3 +10,9 @@ func (a Agent) Keys() string { return filepath.Join(string(a), "keys") }
 
 // KeyLocks holds a lock for each key command.
 func (d Dir) KeyLocks() string { return filepath.Join(string(d), "key-locks") }
+
+// Transcripts holds the conversations that the gateway has recorded.
+func (a Agent) Transcripts() string { return filepath.Join(string(a), "transcripts") }
+
+// Trails holds the latest calls of each conversation, for the loop guard.
+func (a Agent) Trails() string { return filepath.Join(string(a), "trails") }

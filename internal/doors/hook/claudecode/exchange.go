@@ -47,8 +47,8 @@ func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time
 		return hook.Warning(e.BeforeCompaction(ctx, at)), nil
 	case "PostToolUse", "PostToolUseFailure":
 		return hook.Telling(e.AfterCall(ctx, v.callResult(at), settleBy))
-	case "Stop":
-		return hook.Reply{}, e.TurnEnded(ctx, at, true)
+	case hookjson.Stop:
+		return hook.Stopped(ctx, e, at, v.LastWords, v.SentBack)
 	case "SessionEnd":
 		// A SIGTERM is reported as "other", and leaves the request unfinished.
 		return hook.Reply{}, e.TurnEnded(ctx, at, v.Reason == "prompt_input_exit" || v.Reason == "clear")
@@ -58,8 +58,12 @@ func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time
 
 // Word sends no "allow" with a new command, so the host's own permission rules still judge what is left of the line.
 func (v *visit) Word(r hook.Reply) any {
-	if a := v.Payload.Answer(r); a != nil {
-		return a
+	a := v.Payload.Answer(r)
+	if a == nil {
+		return nil
 	}
-	return nil
+	if r.Halt {
+		a.Continue, a.StopReason = new(false), r.Message
+	}
+	return a
 }

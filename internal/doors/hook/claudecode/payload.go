@@ -17,7 +17,7 @@ import (
 )
 
 func (v *visit) engineVisit() engine.Visit {
-	at := engine.Visit{Conversation: v.Session, Transcript: v.Transcript, Subagent: v.Subagent != "", Usage: v.usage()}
+	at := engine.Visit{Conversation: v.Session, Transcript: v.Transcript, Subagent: v.Subagent != "", Delegate: v.Subagent, Usage: v.usage()}
 	text := v.env.Get("CLAUDE_PID")
 	pid, err := strconv.Atoi(text)
 	if err == nil {
@@ -44,11 +44,13 @@ func callOf(tool string, input json.RawMessage) call.Call {
 	return (&visit{Payload: hookjson.Calling(tool, input)}).toolCall(engine.Visit{}).Call
 }
 
+func (v *visit) attended() bool { return v.env.Get("CLAUDE_CODE_SESSION_ATTENDED") == "1" }
+
 func (v *visit) toolCall(at engine.Visit) engine.ToolCall {
 	c := engine.ToolCall{
 		Visit: at, Call: v.call(), ID: v.ToolUse, Dir: v.Cwd, Log: v.Transcript, Delegated: v.Subagent != "",
 		// A prompt that nobody is watching would stall an unattended agent.
-		CanAsk: v.env.Get("CLAUDE_CODE_SESSION_ATTENDED") == "1" && v.PermissionMode != "dontAsk",
+		CanAsk: v.attended() && v.PermissionMode != "dontAsk", Attended: v.attended, CanHalt: true,
 	}
 	if c.Delegated {
 		c.Log = filepath.Join(strings.TrimSuffix(v.Transcript, ".jsonl"), "subagents", "agent-"+filepath.Base(v.Subagent)+".jsonl")

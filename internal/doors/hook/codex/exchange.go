@@ -54,8 +54,10 @@ func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time
 		r, err = hook.Telling(e.Prompted(ctx, at, v.Prompt))
 	case v.Event == "PreCompact":
 		r = hook.Warning(e.BeforeCompaction(ctx, at))
-	case v.Event == "Stop", v.Event == "Interrupt", v.Event == "SessionEnd":
-		err = e.TurnEnded(ctx, at, v.Event == "Stop")
+	case v.Event == hookjson.Stop:
+		r, err = hook.Stopped(ctx, e, at, v.LastWords, v.SentBack)
+	case v.Event == "Interrupt", v.Event == "SessionEnd":
+		err = e.TurnEnded(ctx, at, false)
 	}
 	if v.Event == "PostToolUse" || v.Event == "UserPromptSubmit" || v.Gates && r.Decision == call.Proceed {
 		r.Message = strings.TrimSpace(late + "\n" + r.Message)

@@ -24,7 +24,7 @@ import (
 const callMarker = "CODEX_TOOL_CALL_ID="
 
 func (v *visit) engineVisit() engine.Visit {
-	at := engine.Visit{Conversation: v.Session, Subagent: v.Subagent != ""}
+	at := engine.Visit{Conversation: v.Session, Subagent: v.Subagent != "", Delegate: v.Subagent}
 	if !at.Subagent { // a subagent's payload names its own rollout
 		at.Transcript, at.Usage = v.Transcript, v.usage()
 	}
@@ -77,7 +77,7 @@ func callOf(tool string, input json.RawMessage) call.Call {
 // toolCall never sets CanAsk, as a hook cannot open Codex's prompt.
 func (v *visit) toolCall(at engine.Visit) engine.ToolCall {
 	c := engine.ToolCall{Visit: at, Call: v.call(), ID: v.ToolUse, Dir: v.Cwd, Log: v.Transcript, Delegated: at.Subagent}
-	c.Summary = v.Tool + " " + string(v.ToolInput)
+	c.Summary, c.Attended = v.Tool+" "+string(v.ToolInput), func() bool { return rollout.Attended(v.Transcript) }
 	if patch, _ := v.Input.Command.(string); v.Tool == "apply_patch" {
 		paths := patched(patch) // its text is the user's file, not the ledger's business
 		c.Summary = v.Tool + " " + strings.Join(paths, " ")

@@ -13,6 +13,9 @@ import (
 // PreToolUse is the one event on which a tool call waits.
 const PreToolUse = "PreToolUse"
 
+// Stop is the event at the end of a turn.
+const Stop = "Stop"
+
 // Payload holds the fields that backstay uses. Each event has only some.
 type Payload struct {
 	Event          string          `json:"hook_event_name"`
@@ -30,6 +33,8 @@ type Payload struct {
 	ToolUse        string          `json:"tool_use_id"`
 	ToolResponse   json.RawMessage `json:"tool_response"`
 	Error          string          `json:"error"`
+	LastWords      string          `json:"last_assistant_message"`
+	SentBack       bool            `json:"stop_hook_active"`
 	IsInterrupt    bool            `json:"is_interrupt"`
 
 	// Input is read loosely: other tools use these names for other types.
@@ -92,6 +97,12 @@ type Answer struct {
 	// SystemMessage is shown to the user, not to the model.
 	SystemMessage string    `json:"systemMessage,omitempty"`
 	Specific      *Specific `json:"hookSpecificOutput,omitempty"`
+	// Continue, if false, ends the turn for StopReason. Codex takes it for a broken answer, and runs the call.
+	Continue   *bool  `json:"continue,omitempty"`
+	StopReason string `json:"stopReason,omitempty"`
+	// Decision and Reason send a model that is about to stop back to work.
+	Decision string `json:"decision,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 }
 
 // Specific is the part of an answer that depends on the event.
@@ -110,6 +121,8 @@ func (p *Payload) Answer(r hook.Reply) *Answer {
 	}
 	a := &Answer{SystemMessage: r.Warning}
 	switch {
+	case p.Event == Stop && r.Message != "":
+		a.Decision, a.Reason = "block", r.Message
 	case r.Decision == call.Deny:
 		a.Specific = &Specific{Event: PreToolUse, Decision: "deny", Reason: r.Message}
 		return a

@@ -101,6 +101,12 @@ func newestFirst(path string, words ...string) iter.Seq[record] {
 	}
 }
 
+// Attended reports whether the conversation was started in the terminal's interface or an editor's, and not by codex exec.
+func Attended(path string) bool {
+	first, _, _ := bytes.Cut(jsonl.Head(path, 8<<10), []byte("\n"))
+	return bytes.Contains(first, []byte(`"source":"cli"`)) || bytes.Contains(first, []byte(`"source":"vscode"`))
+}
+
 // Folder is where the conversation was started, or "".
 func Folder(path string) (dir string) {
 	// The first line goes on with the model's instructions, which are long.
