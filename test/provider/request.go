@@ -145,7 +145,7 @@ func (m part) turn() Turn {
 var errSignature = errors.New("messages.1.content.0: Invalid `signature` in `thinking` block")
 
 // check refuses what the real APIs refuse: another's signature, a call with no result, and a result with no call.
-// Only Responses lets other turns come between a call and its result.
+// Only Responses lets other turns come between a call and its result. Messages joins neighbours of one role.
 func (r Request) check(seal string) error {
 	var open []string
 	for i, t := range r.Turns {
@@ -159,7 +159,8 @@ func (r Request) check(seal string) error {
 			}
 			open = slices.Delete(open, at, at+1)
 		}
-		if len(open) > 0 && (r.Protocol == Messages || r.Protocol == Chat && t.Role != "tool") {
+		joined := i > 0 && r.Turns[i-1].Role == "assistant" && t.Role == "assistant" || len(t.Results) > 0 && t.Text == "" && i+1 < len(r.Turns) && r.Turns[i+1].Role == "user"
+		if len(open) > 0 && (r.Protocol == Messages && !joined || r.Protocol == Chat && t.Role != "tool") {
 			break
 		}
 		for _, call := range t.Calls {
