@@ -36,6 +36,7 @@ const turns = {
   async responses({ responses: api }) {
     const request = { model, store: false, input: history, tools: [{ type: "function", name, parameters }] };
     const response = await (streams ? api.stream(request).finalResponse() : api.create(request));
+    if (response.error) throw new Error(response.error.message);
     const calls = response.output.filter((item) => item.type === "function_call");
     if (calls.length === 0) return response.output_text ?? "";
     const results = calls.map((call) => ({ type: "function_call_output", call_id: call.call_id, output: run(JSON.parse(call.arguments)) }));
