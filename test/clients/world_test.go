@@ -3,8 +3,11 @@
 package clients_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
+	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", strconv.Itoa(max(4, runtime.GOMAXPROCS(0)))) // the tests mostly wait out stalls
 	os.Exit(rig.Main(func() int { return enclave.Main(m, nodeVariable, claudeVariable, codexVariable) }))
 }
 
