@@ -83,6 +83,7 @@ func serveOn(ctx context.Context, e *engine.Engine, pageAt, gatewayAt string) (e
 		}
 	}
 	if e.Config().HasGateway() {
+		gateway.PaceCollector()
 		g, err := gateway.Start(e, gatewayAt, tell)
 		if err != nil {
 			return err

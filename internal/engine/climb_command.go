@@ -16,6 +16,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/child"
 )
 
@@ -92,6 +93,15 @@ func judgeExit(step ladder.Step, result child.Result, complaint string) error {
 // asAgent makes the command a run of another agent, under that one's lease and rules, in a task of the same id.
 func (c *climber) asAgent(ctx context.Context, step ladder.Step, try Try, command *child.Command) error {
 	other, err := c.other(ctx, step.Agent)
+	if err != nil {
+		return err
+	}
+	err = other.write(ctx, store.Lazy, func(t txn) error {
+		if known, err := t.ancestry(c.Task); err != nil || len(known) > 0 {
+			return err
+		}
+		return t.openTask(&model.Task{ID: c.Task, Goal: "a step of " + c.agent.Name + "'s ladder " + c.name(), Origin: model.OfLadder})
+	})
 	if err != nil {
 		return err
 	}

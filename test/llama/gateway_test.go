@@ -81,7 +81,7 @@ func TestAConversationThatOverflowsIsCutAndAnswered(t *testing.T) {
 		w := rig.New(t, s.tables())
 		g := w.Gateway()
 		h := y.ask(g.URL, g.Token, longTalk()...)
-		wantAnswer(t, h, "") // so small a model answers the brief, which follows the question
+		wantAnswer(t, h, "Paris")
 		wantLabel(t, h, "Backstay-Context", "2 tool output(s)")
 		w.Backstay("log").Want(0, "was too long for")
 	})

@@ -69,8 +69,13 @@ func (c *client) events(header http.Header, events []byte) {
 	defer c.mu.Unlock()
 	if !c.opened {
 		maps.Copy(c.w.Header(), header)
-	} else if label := header.Get("Backstay-Fallback"); label != "" && !c.answered { // it is too late for a header
-		c.stream([]byte(": backstay: " + header.Get("Backstay-Model") + " answers " + label + "\n\n"))
+	} else if !c.answered { // it is too late for a header
+		if label := header.Get("Backstay-Fallback"); label != "" {
+			c.stream([]byte(": backstay: " + header.Get("Backstay-Model") + " answers " + label + "\n\n"))
+		}
+		if label := header.Get("Backstay-Context"); label != "" {
+			c.stream([]byte(": backstay: " + label + "\n\n"))
+		}
 	}
 	c.answered = true
 	c.stream(events)

@@ -49,9 +49,6 @@ func (b *Breaker) Admit(now time.Time) (ok bool, next time.Time) {
 	return true, now
 }
 
-// Open reports whether requests are being kept away because of failures.
-func (b *Breaker) Open() bool { return !b.until.IsZero() }
-
 // Shaky reports whether an answer has lately broken off after its 200.
 func (b *Breaker) Shaky(now time.Time) bool { return now.Sub(b.brokeAt) < shakyFor }
 

@@ -64,6 +64,14 @@ func (p Protocol) extend(holder rawjson.Value, member, text string) rawjson.Valu
 	}
 }
 
+func (p Protocol) preface(turn rawjson.Value, text string) rawjson.Value {
+	content := turn.Get("content")
+	if content.IsArray() {
+		return turn.With("content", rawjson.Array(slices.Insert(p.parts(content), 0, p.textPart(text))))
+	}
+	return turn.With("content", rawjson.Of(text+"\n\n"+content.Text()))
+}
+
 // LastWord is the place of the user's last turn, to which Aside can add. It is -1 if the model has spoken since.
 func (t Talk) LastWord() int {
 	for i, turn := range slices.Backward(t.Turns) {
@@ -77,13 +85,13 @@ func (t Talk) LastWord() int {
 	return -1
 }
 
-// Aside adds words to one of the user's turns. They go inside its last result if
-// it has one, as some servers take nothing else beside results.
+// Aside adds words to one of the user's turns. They go inside its last result if it has one, as some
+// servers take nothing else beside results. Otherwise they go first, or the model would answer them and not the user.
 func (t Talk) Aside(i int, text string) Talk {
 	p, results := t.Protocol, len(t.Turns[i].Results)
 	t.Raw = slices.Clone(t.Raw)
 	if results == 0 {
-		t.Raw[i] = p.extend(t.Raw[i], "content", text)
+		t.Raw[i] = p.preface(t.Raw[i], text)
 		return t
 	}
 	t.Raw[i] = p.mapResults(t.Raw[i], func(n int, result rawjson.Value) rawjson.Value {

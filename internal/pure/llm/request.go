@@ -4,8 +4,8 @@
 package llm
 
 import (
+	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/backstay/backstay/internal/pure/rawjson"
 )
@@ -60,16 +60,16 @@ type Request struct {
 
 // ParseRequest checks no more than that the body is one whole object: the rest is for the model's server to judge.
 func ParseRequest(p Protocol, body []byte) (Request, error) {
-	v, ok := rawjson.Parse(body)
-	if !ok || !v.IsObject() {
+	r, ok := outline(p, bytes.TrimSpace(body))
+	if !ok {
 		return Request{}, errors.New("the request's body is not one whole JSON object")
 	}
-	return outline(p, v), nil
+	return r, nil
 }
 
-func outline(p Protocol, body rawjson.Value) Request {
-	r := Request{Protocol: p, Body: body}
-	for name, value := range body.Members() {
+func outline(p Protocol, body rawjson.Value) (r Request, ok bool) {
+	r = Request{Protocol: p, Body: body}
+	turns, ok := rawjson.Outline(body, p.turnsMember(), func(name []byte, value rawjson.Value) {
 		switch string(name) {
 		case "model":
 			r.Model = value.Text()
@@ -81,16 +81,16 @@ func outline(p Protocol, body rawjson.Value) Request {
 			r.Partial = r.Partial || value.IsSet()
 		case "tools":
 			r.HasTools = len(value) > len("[]") && value.IsArray()
-		case p.turnsMember():
-			r.Turns = slices.Collect(value.Elements())
 		}
-	}
-	return r
+	})
+	r.Turns = turns
+	return r, ok
 }
 
 // With is the request with a member replaced, added or, for nil, removed.
 func (r Request) With(name string, value rawjson.Value) Request {
-	return outline(r.Protocol, r.Body.With(name, value))
+	r, _ = outline(r.Protocol, r.Body.With(name, value))
+	return r
 }
 
 // WithTurns is the request with another conversation.

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"iter"
 	"strconv"
+	"strings"
 )
 
 // Value is the text of one JSON value, with no space around it. A missing value is nil.
@@ -118,6 +119,58 @@ func (v Value) Elements() iter.Seq[Value] {
 	}
 }
 
+// Outline reads text that is one object, in one pass. It gives each member to visit, but returns the
+// elements of the array named list. It fails where Parse would, and on a member or element that is missing.
+func Outline(text []byte, list string, visit func(name []byte, value Value)) (elements []Value, ok bool) {
+	start := skipSpace(text, 0)
+	end := skipEach(text, start, '{', func(at int) int {
+		if text[at] != '"' {
+			return -1
+		}
+		named := skipString(text, at)
+		if named < 0 {
+			return -1
+		}
+		name, start := unquote(text[at:named]), skipSpace(text, skipSpace(text, named)+1)
+		if string(name) == list && start < len(text) && text[start] == '[' {
+			elements = nil
+			return skipEach(text, start, '[', func(at int) int {
+				end := max(at, skipValue(text, at))
+				elements = append(elements, text[at:end:end])
+				return end
+			})
+		}
+		end := skipValue(text, start)
+		if end <= start {
+			return -1
+		}
+		visit(name, text[start:end:end])
+		return end
+	})
+	return elements, end > start && skipSpace(text, end) == len(text)
+}
+
+// skipEach returns where an object or an array ends, or -1. skip does the same for each thing in it.
+func skipEach(text []byte, at int, open byte, skip func(at int) int) int {
+	if at >= len(text) || text[at] != open {
+		return -1
+	}
+	closing := open + 2 // of both kinds
+	for at = skipSpace(text, at+1); at < len(text); {
+		if text[at] == closing {
+			return at + 1
+		}
+		end := skip(at)
+		if end <= at {
+			return -1
+		}
+		if at = skipSpace(text, end); at < len(text) && text[at] == ',' {
+			at = skipSpace(text, at+1)
+		}
+	}
+	return -1
+}
+
 // With is a copy of an object in which a member is replaced, added or, for nil, removed.
 func (v Value) With(name string, value Value) Value {
 	out, placed := append(make(Value, 0, len(v)+len(name)+len(value)+4), '{'), false
@@ -183,9 +236,20 @@ func unquote(quoted []byte) []byte {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return quoted[1 : len(quoted)-1]
 	}
-	var text string
-	_ = json.Unmarshal(quoted, &text)
-	return []byte(text)
+	out := make([]byte, 0, len(quoted))
+	for rest := quoted[1 : len(quoted)-1]; ; {
+		before, after, escaped := bytes.Cut(rest, []byte(`\`))
+		if out = append(out, before...); !escaped || len(after) == 0 {
+			return out
+		}
+		short := strings.IndexByte(`"\/bfnrt`, after[0])
+		if short < 0 {
+			var text string
+			_ = json.Unmarshal(quoted, &text)
+			return []byte(text)
+		}
+		out, rest = append(out, "\"\\/\b\f\n\r\t"[short]), after[1:]
+	}
 }
 
 func skipSpace(text []byte, at int) int {

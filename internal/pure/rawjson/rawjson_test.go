@@ -73,6 +73,21 @@ func TestWhatIsCutShortIsNoValue(t *testing.T) {
 	}
 }
 
+func TestAnOutlineIsWhatMembersAndElementsGive(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text, _ := json.MarshalIndent(map[string]any{"a": anyValue(2).Draw(t, "a"), "list": rapid.SliceOfN(anyValue(2), 1, 3).Draw(t, "list"), "z": 1}, "", " ")
+		var others []Value
+		elements, ok := Outline(text, "list", func(_ []byte, value Value) { others = append(others, value) })
+		if v := Value(text); !ok || !reflect.DeepEqual(elements, slices.Collect(v.Get("list").Elements())) || !reflect.DeepEqual(others, []Value{v.Get("a"), v.Get("z")}) {
+			t.Fatalf("%s was read as %s and %s", text, elements, others)
+		}
+		cut := text[:rapid.IntRange(0, len(text)-1).Draw(t, "cut")]
+		if _, ok := Outline(cut, "list", func([]byte, Value) {}); ok {
+			t.Fatalf("%s was taken", cut)
+		}
+	})
+}
+
 func TestAnEditLeavesTheRestAsItWas(t *testing.T) {
 	v := Value(`{"a": 1.50, "b": "\u00e9", "c": [ 1 ]}`)
 	if got := string(v.With("a", nil).With("c", Of("<")).With("d", Array(nil))); got != `{"b":"\u00e9","c":"<","d":[]}` {
