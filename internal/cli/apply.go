@@ -26,6 +26,9 @@ changes nothing. If the file has a mistake, the pinned rules stay.`,
 				return fmt.Errorf("%w\nThe rules that were pinned stay in force", err)
 			}
 			saveMemory(ctx, e)
+			for _, missing := range e.MissingKeys() {
+				tell(missing)
+			}
 			if e.HasLetters(ctx) {
 				callPostman(e) // a corrected channel may now take what it refused
 			}

@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -140,6 +141,9 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 && most == 0 && cmd.HasSubCommands() {
 			return usage(cmd, "%s takes %s, and %q is not one", cmd.Name(), what, args[0])
+		}
+		if _, err := time.ParseDuration(strings.Join(args[min(most, len(args)):], " ")); err == nil && cmd.Flags().Changed("wait") {
+			return usage(cmd, "--wait takes its time after an equals sign, as in --wait=%s", args[most])
 		}
 		if len(args) < least || len(args) > most {
 			return usage(cmd, "%s takes %s, and got %d argument(s)", cmd.Name(), what, len(args))

@@ -60,7 +60,7 @@ func printGatewayVariables(cmd *cobra.Command, e *engine.Engine, address string)
 	if err != nil {
 		return err
 	}
-	for _, entry := range gateway.Variables(e.Config(), address, tokens.For(0)) {
+	for _, entry := range gateway.Variables(e.Config(), address, tokens.For(engine.Bearer{})) {
 		name, value, _ := strings.Cut(entry, "=")
 		fmt.Fprintf(cmd.OutOrStdout(), "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`))
 	}

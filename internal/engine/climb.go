@@ -59,6 +59,8 @@ type Try struct {
 	Adjust              ladder.Adjust
 	Number, Part, Parts int
 	Input               []byte
+	// mark is shared by the parts of one try.
+	mark string
 }
 
 // Climbed is what became of a climb. Its Result is nil beside an error.

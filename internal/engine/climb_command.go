@@ -57,12 +57,12 @@ func (c *climber) runCommand(ctx context.Context, step ladder.Step, try Try, mar
 	}
 	complaint := &suffixWriter{}
 	command := child.Command{
-		Argv: []string{"/bin/sh", "-c", step.Command}, Dir: c.root, Env: c.variables(c.Climbing.Environ, try), Marker: marker,
+		Argv: []string{"/bin/sh", "-c", step.Command}, Dir: c.root, Env: c.variables(c.withTryToken(c.Climbing.Environ, try), try), Marker: marker,
 		Stdin: stdin, Stderr: io.MultiWriter(complaint, c.Stderr), KeepBytes: model.MaxOutputBytes + 1, Timeout: step.Timeout, Grace: stopGrace,
 	}
 	if step.Agent != "" {
 		if err := c.asAgent(ctx, step, try, &command); err != nil {
-			return nil, stepFailure(err.Error())
+			return nil, stepFailure(strings.ReplaceAll(err.Error(), "\n", " "))
 		}
 	} else if c.isAction(ctx, step.Command) {
 		return c.runAction(ctx, step, try, command)

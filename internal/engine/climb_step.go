@@ -67,11 +67,11 @@ func (c *climber) work(ctx context.Context, step ladder.Step) (output []byte, er
 	if err != nil {
 		return nil, err
 	}
-	inputs, pieces := step.Inputs(c.Input), c.Pieces
+	inputs, pieces, mark := step.Inputs(c.Input), c.Pieces, newID("try")
 	for part := len(pieces); part < len(inputs); part++ {
 		try := Try{
 			Task: c.Task, Tier: step.Tier, Adjust: step.Adjust, Number: len(c.Verdicts) + 1, Part: part + 1, Parts: len(inputs), Input: inputs[part],
-			Why: c.Why(c.Climbing.Ladder), Advice: c.Advice(c.Climbing.Ladder, part+1, len(inputs), standing),
+			Why: c.Why(c.Climbing.Ladder), Advice: c.Advice(c.Climbing.Ladder, part+1, len(inputs), standing), mark: mark,
 		}
 		if output, err = c.runPart(ctx, step, try); err != nil {
 			return nil, err

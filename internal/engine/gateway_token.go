@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -34,17 +35,51 @@ func (e *Engine) Tokens() (t Tokens, err error) {
 	return t, nil
 }
 
-// For makes the token of a run, or for epoch 0 that of callers outside any.
-func (t Tokens) For(epoch int64) string {
-	head := tokenPrefix + strconv.FormatInt(epoch, 10) + "_"
+// Bearer is whose a token is. Epoch is 0 outside a run.
+type Bearer struct {
+	Epoch int64
+	// Task and Try are set for one try of a ladder's step, which has not seen what the earlier ones did.
+	Task, Try string
+}
+
+// For makes a token.
+func (t Tokens) For(b Bearer) string {
+	head := tokenPrefix + strconv.FormatInt(b.Epoch, 10) + "_"
+	if b.Try != "" {
+		head += b.Task + "_" + b.Try + "_"
+	}
 	mac := hmac.New(sha256.New, t.secret)
 	mac.Write([]byte(head))
 	return head + hex.EncodeToString(mac.Sum(nil)[:20])
 }
 
-// Epoch checks a token.
-func (t Tokens) Epoch(token string) (epoch int64, ok bool) {
-	number, _, _ := strings.Cut(strings.TrimPrefix(token, tokenPrefix), "_")
-	epoch, err := strconv.ParseInt(number, 10, 64)
-	return epoch, err == nil && hmac.Equal([]byte(token), []byte(t.For(epoch)))
+// Bearer checks a token.
+func (t Tokens) Bearer(token string) (b Bearer, ok bool) {
+	parts := strings.SplitN(strings.TrimPrefix(token, tokenPrefix), "_", 4)
+	if len(parts) == 4 {
+		b.Task, b.Try = parts[1], parts[2]
+	}
+	var err error
+	b.Epoch, err = strconv.ParseInt(parts[0], 10, 64)
+	return b, err == nil && hmac.Equal([]byte(token), []byte(t.For(b)))
+}
+
+// withTryToken puts the token of one try wherever an environment has the gateway's.
+func (e *Engine) withTryToken(env Environ, try Try) Environ {
+	old := env.Get("BACKSTAY_GATEWAY_TOKEN")
+	if old == "" {
+		return env
+	}
+	tokens, err := e.Tokens()
+	b, ours := tokens.Bearer(old)
+	if err != nil || !ours {
+		return env
+	}
+	token, env := tokens.For(Bearer{b.Epoch, try.Task, try.mark}), slices.Clone(env)
+	for i, entry := range env {
+		if name, value, _ := strings.Cut(entry, "="); value == old {
+			env[i] = name + "=" + token
+		}
+	}
+	return env
 }

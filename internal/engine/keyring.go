@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/backstay/backstay/internal/capabilities/credential"
@@ -28,13 +29,35 @@ func (e *Engine) Keyring(c config.Credentials) *Keyring {
 			Kept: e.Files().Keys(), Locks: e.home.KeyLocks(), Now: e.clock.Now, Learn: e.redactor.Learn,
 			IsToken: func(secret string) bool {
 				tokens, err := e.Tokens()
-				_, ok := tokens.Epoch(secret)
+				_, ok := tokens.Bearer(secret)
 				return err == nil && ok
 			},
 			Changed: func(news string) { _ = e.NoteModel(context.Background(), "", news) }, // the new key works without it
 		}))
 	}
 	return ring.(*Keyring)
+}
+
+// MissingKeys says which variables and files that should hold a key do not. It runs no command.
+func (e *Engine) MissingKeys() (missing []string) {
+	for _, name := range e.Config().KeysFrom(config.KeyEnv) {
+		if e.options.Environ.Get(name) == "" {
+			missing = append(missing, "key_env "+name+" is not set here")
+		}
+	}
+	for _, path := range e.Config().KeysFrom(config.KeyFile) {
+		if _, err := e.readKeyFile(path); err != nil {
+			missing = append(missing, "a key_file cannot be read: "+err.Error())
+		}
+	}
+	return slices.Compact(missing)
+}
+
+func (e *Engine) checkGateway(context.Context) (Health, string, error) {
+	if missing := e.MissingKeys(); len(missing) > 0 {
+		return Warning, strings.Join(missing, "; "), nil
+	}
+	return Well, fmt.Sprintf("%d model(s) and %d API(s) are pinned", len(e.Config().Models), len(e.Config().APIs)), nil
 }
 
 func (e *Engine) readKeyFile(path string) ([]byte, error) {

@@ -162,6 +162,9 @@ func (m *Meter) usedUp(ctx context.Context, ticket Ticket, account spend.Account
 			return cmp.Or(err, t.news(model.TopicBudget, ticket.Task, "The agent was stopped: "+how, "Next", remedy))
 		})
 	}
+	if account.Per == spend.Task && ticket.Task == "" {
+		how, account.Per = how+". Requests outside a run have no task, and count as one each day", spend.Day
+	}
 	return model.Refuse(model.ErrBreaker, "%s. No request is sent until the next %s. %s", how, account.Per, remedy)
 }
 

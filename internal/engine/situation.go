@@ -81,6 +81,8 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 	}
 	if l.Phase != model.Released && !e.holderGone(l) {
 		s.Run = &handoff.Run{Epoch: l.Epoch, Phase: l.Phase, Host: l.Holder.Owner.Host, PID: l.Holder.Owner.PID, Expired: t.now.After(l.ExpiresAt)}
+	} else {
+		l.Task = ""
 	}
 	if s.Moves, err = e.moveNews(t, func(m model.Move) bool { return t.now.Sub(m.At) < answersKept }); err != nil {
 		return err

@@ -220,10 +220,32 @@ func TestAnAPIsRefusedKeyIsReplacedWithinTheSameWrite(t *testing.T) {
 	s := newShop(t)
 	w := s.world(t, `key_file = "key"`).With("SHOP=an-old-shapeless-key")
 	g := w.Gateway()
-	if r := ask(t, g, order).want(401, "no such key: Bearer ["); !strings.Contains(r.header.Get("Backstay-Error"), "key_file") {
+	if r := ask(t, g, order).want(401, "no such key: Bearer ["); !strings.Contains(r.header.Get("Backstay-Credentials"), "key_file") {
 		t.Errorf("the headers are %v", r.header)
 	}
 	w.Write("key", shopKey)
 	ask(t, g, order).want(201, `{"order":1}`)
 	s.want(t, 1, 1)
+}
+
+func TestALaddersNextTryGetsTheRecordedAnswerAndIsToldOfIt(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "curl")
+	s := newShop(t)
+	w := s.world(t, "[[ladder]]\nname = \"buy\"\n[[ladder.step]]\ncommand = \"./step\"\nretries = 1")
+	w.Write("step", `#!/bin/sh
+curl -s -u "$BACKSTAY_GATEWAY_TOKEN:" "$BACKSTAY_API_SHOP/orders" -d item=tea
+echo "$BACKSTAY_ADVICE $BACKSTAY_GATEWAY_TOKEN" >advice
+test "$BACKSTAY_TRY" = 2`)
+	w.Backstay("apply").Want(0)
+	w.KilledAt(failpoint.AfterStepBegun+"#2").Backstay("try", "buy")
+	w.Backstay("try", "buy").Want(0, `{"order":1}`)
+	if s.want(t, 1, 1); !strings.Contains(w.Read("advice"), "do not repeat them") {
+		t.Errorf("it was told: %s", w.Read("advice"))
+	}
+	if said := w.Sh(`backstay note "$(cat advice)" && backstay brief`).Want(0).Stdout; strings.Contains(said, "backstay_0_") {
+		t.Errorf("the token is on record: %s", said)
+	}
+	w.Backstay("try", "buy").Want(0, `{"order":2}`)
+	w.Unprotected(failpoint.NoBlindRepeat).Backstay("try", "buy").Want(0, `{"order":4}`)
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/llm"
-	"github.com/backstay/backstay/internal/pure/redact"
 )
 
 const apiPrefix = "/api/"
@@ -50,7 +49,7 @@ func (g *Gateway) serveAPI(w http.ResponseWriter, r *http.Request) {
 	if x.api != nil {
 		keyHeader = x.api.Credentials.Header
 	}
-	epoch, err := g.authenticate(r, keyHeader)
+	bearer, err := g.authenticate(r, keyHeader)
 	switch {
 	case err != nil:
 		turnAway(w, http.StatusUnauthorized, err.Error())
@@ -67,9 +66,11 @@ func (g *Gateway) serveAPI(w http.ResponseWriter, r *http.Request) {
 		turnAway(w, status, err.Error())
 		return
 	}
-	// A run is one conversation, so its successor is known not to have seen its results.
-	x.conversation = cmp.Or(conversationOf(r.Header), "gateway-"+strconv.FormatInt(epoch, 10))
-	x.agent = g.engine.For(g.meter.Ticket(r.Context(), epoch, x.conversation))
+	// A run or a try is one conversation, so its successor is known not to have seen its results.
+	x.conversation = cmp.Or(bearer.Try, conversationOf(r.Header), "gateway-"+strconv.FormatInt(bearer.Epoch, 10))
+	ticket := g.meter.Ticket(r.Context(), bearer.Epoch, x.conversation)
+	ticket.Task = cmp.Or(bearer.Task, ticket.Task)
+	x.agent = g.engine.For(ticket)
 	request := x.describe()
 	x.guardLoop(r.Context(), request.Call, func() { x.perform(request) })
 }
@@ -136,7 +137,7 @@ func (x *errand) send(ctx context.Context, through http.RoundTripper, idempotenc
 			return s
 		}
 		if key, err = ring.Replace(ctx, key, false); err != nil {
-			s.Header.Set("Backstay-Error", x.engine.Redact(strconv.QuoteToASCII(err.Error())))
+			s.Header.Set("Backstay-Credentials", x.engine.Redact(strconv.QuoteToASCII(err.Error())))
 			return s
 		}
 		_ = s.Body.Close()
@@ -184,7 +185,7 @@ func (x *errand) fetch() {
 		x.w.Header().Set("Content-Length", strconv.FormatInt(s.ContentLength, 10))
 	}
 	x.w.WriteHeader(s.StatusCode)
-	if _, err := io.Copy(flushing{x.w}, s.Body); err != nil {
+	if copyHiding(flushing{x.w}, s.Body, s.secret) != nil {
 		panic(http.ErrAbortHandler) // or the client would take a part for the whole
 	}
 }
@@ -193,8 +194,13 @@ func (x *errand) fetch() {
 func (x *errand) passHeaders(s sending) {
 	h, here := x.w.Header(), "http://"+x.address+apiPrefix+x.api.Name
 	copyHeaders(h, s.Header)
-	if told := s.Header.Get("Backstay-Error"); told != "" {
-		h.Set("Backstay-Error", told)
+	if told := s.Header.Get("Backstay-Credentials"); told != "" {
+		h.Set("Backstay-Credentials", told)
+	}
+	for _, values := range h {
+		for i := range values {
+			values[i] = string(withoutKey([]byte(values[i]), s.secret))
+		}
 	}
 	base, _ := url.Parse(x.api.URL)
 	if rest, rooted := strings.CutPrefix(h.Get("Location"), base.EscapedPath()+"/"); rooted && !strings.HasPrefix(rest, "/") {
@@ -209,9 +215,6 @@ func (x *errand) passHeaders(s sending) {
 
 // answer reports whether the client got it.
 func (x *errand) answer(s sending, body []byte) bool {
-	if len(s.secret) >= shortestKey {
-		body = bytes.ReplaceAll(body, []byte(s.secret), []byte(redact.Mark))
-	}
 	x.passHeaders(s)
-	return x.from.Context().Err() == nil && deliver(x.w, s.StatusCode, body) == nil
+	return x.from.Context().Err() == nil && deliver(x.w, s.StatusCode, withoutKey(body, s.secret)) == nil
 }

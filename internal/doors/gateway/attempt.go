@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/llm"
-	"github.com/backstay/backstay/internal/pure/redact"
 )
 
 const (
@@ -20,8 +18,6 @@ const (
 	maxErrorBytes  = 64 << 10
 	// bytesPerToken is for the estimate of what a server did not count.
 	bytesPerToken = 4
-	// shortestKey is the least that is hidden: a stand-in such as "none" is also a word.
-	shortestKey = 8
 )
 
 // attempt sends the request once. It returns nil if the client has had a whole answer.
@@ -60,7 +56,7 @@ func (x *exchange) attempt(ctx context.Context, l *link, key engine.Key) (fault 
 	if x.client.streams && !strings.Contains(header.Get("Content-Type"), "json") {
 		return x.relay(ctx, l, answer, header, watch)
 	}
-	return x.deliver(ctx, l, answer, header, watch)
+	return x.deliver(ctx, l, answer, header, watch, key.Secret)
 }
 
 func (x *exchange) send(ctx context.Context, l *link, key engine.Key, body []byte) (*http.Response, error) {
@@ -105,7 +101,7 @@ func (b *onceBody) Close() error {
 }
 
 // deliver passes on an answer that is not a stream, once all of it has come.
-func (x *exchange) deliver(ctx context.Context, l *link, answer *llm.Answer, header http.Header, from io.Reader) *llm.Fault {
+func (x *exchange) deliver(ctx context.Context, l *link, answer *llm.Answer, header http.Header, from io.Reader, secret string) *llm.Fault {
 	body, err := io.ReadAll(io.LimitReader(from, maxAnswerBytes+1))
 	switch {
 	case err != nil:
@@ -121,7 +117,7 @@ func (x *exchange) deliver(ctx context.Context, l *link, answer *llm.Answer, hea
 		return llm.Faultf(llm.Malformed, "a stream was asked for, and the answer is not one")
 	}
 	x.answered(ctx, l, answer)
-	x.client.whole(header, body)
+	x.client.whole(header, withoutKey(body, secret))
 	x.gauge(ctx, l, answer)
 	return nil
 }
@@ -163,15 +159,4 @@ func brokenOff(ctx context.Context, err error) *llm.Fault {
 		return llm.Faultf(llm.Malformed, "%v", err)
 	}
 	return llm.Faultf(llm.Cut, "the connection to the model failed: %v", err)
-}
-
-// hideKey is for the servers that quote a key in their errors.
-func hideKey(f *llm.Fault, secret string) {
-	if f == nil || len(secret) < shortestKey {
-		return
-	}
-	f.Message = strings.ReplaceAll(f.Message, secret, redact.Mark)
-	if bytes.Contains(f.Said, []byte(secret)) {
-		f.Said = bytes.ReplaceAll(f.Said, []byte(secret), []byte(redact.Mark))
-	}
 }

@@ -47,7 +47,7 @@ func (g *Gateway) Equip(env engine.Environ, epoch int64) engine.Environ {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(withheld, name)
 	})
-	return withoutProxy(env).With(Variables(c, g.address, g.tokens.For(epoch))...)
+	return withoutProxy(env).With(Variables(c, g.address, g.tokens.For(engine.Bearer{Epoch: epoch}))...)
 }
 
 // withoutProxy keeps a client from sending its requests for loopback, with their token, to a proxy.

@@ -104,28 +104,28 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	route, known := modelRouteOf(r)
-	epoch, err := g.authenticate(r, "")
+	bearer, err := g.authenticate(r, "")
 	switch {
 	case err != nil:
 		refuse(w, route.family, &llm.Fault{Class: llm.Auth, Message: err.Error()})
 	case !known:
 		refuse(w, route.family, llm.Faultf(llm.NotFound, "the gateway does not pass on %s %.100q. It serves /v1/messages, /v1/chat/completions and /v1/responses", r.Method, r.URL.Path))
 	default:
-		g.serveModel(w, r, route, epoch)
+		g.serveModel(w, r, route, bearer.Epoch)
 	}
 }
 
 // authenticate takes a token wherever an SDK would put a key.
-func (g *Gateway) authenticate(r *http.Request, keyHeader string) (epoch int64, err error) {
+func (g *Gateway) authenticate(r *http.Request, keyHeader string) (engine.Bearer, error) {
 	_, bearer, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	user, password, _ := r.BasicAuth()
 	for _, token := range []string{r.Header.Get("X-Api-Key"), strings.TrimSpace(bearer), r.Header.Get("Api-Key"), r.Header.Get(keyHeader), user, password} {
-		if epoch, ok := g.tokens.Epoch(token); ok {
-			return epoch, nil
+		if b, ok := g.tokens.Bearer(token); ok {
+			return b, nil
 		}
 	}
 	if failpoint.Off(failpoint.GatewayToken) {
-		return 0, nil
+		return engine.Bearer{}, nil
 	}
-	return 0, errors.New("the gateway needs its own token as the API key. backstay run sets it; elsewhere, get it with: backstay serve --env")
+	return engine.Bearer{}, errors.New("the gateway needs its own token as the API key. backstay run sets it; elsewhere, get it with: backstay serve --env")
 }

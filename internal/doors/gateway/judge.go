@@ -19,7 +19,7 @@ func Lend(e *engine.Engine, env engine.Environ, tell func(string)) (_ engine.Env
 		return env, func() {}, nil
 	}
 	tokens, err := e.Tokens()
-	if _, ours := tokens.Epoch(env.Get("BACKSTAY_GATEWAY_TOKEN")); err != nil || ours && env.Get("BACKSTAY_GATEWAY") != "" {
+	if _, ours := tokens.Bearer(env.Get("BACKSTAY_GATEWAY_TOKEN")); err != nil || ours && env.Get("BACKSTAY_GATEWAY") != "" {
 		return env, func() {}, err
 	}
 	g, err := Start(e, "127.0.0.1:0", tell)

@@ -12,8 +12,8 @@ const (
 	tolerated   = 2
 	firstRest   = 2 * time.Second
 	longestRest = 2 * time.Minute
-	// Only a person mends these, so there is no hurry to look.
-	keyRest   = 15 * time.Second
+	// A refused key is not sent again, so a look for a mended one costs the provider nothing.
+	keyRest   = time.Second
 	quotaRest = 5 * time.Minute
 	// maxRetryAfter bounds what one header can cost.
 	maxRetryAfter = time.Hour

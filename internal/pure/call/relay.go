@@ -69,6 +69,8 @@ func Aftermath(a model.Action) string {
 	next := "A repeat will be held until that is settled."
 	if a.Spec.Resumable() {
 		next = "Check before you rely on it."
+	} else if a.Spec.IdempotentFor > 0 {
+		next = "A repeat is sent under the same idempotency key, for as long as that holds."
 	}
 	return fmt.Sprintf("%s is unknown, not failed: it may have happened.%s %s", name, recovery.ProbeNews(a), next)
 }

@@ -25,6 +25,9 @@ func unknownTable(name string, offset int) error {
 		return mistakeAt(offset, "[drill] is not supported by this version of backstay; remove it")
 	}
 	closest := nearest(name, tableNames())
+	if singular := strings.TrimSuffix(name, "s"); isList(singular) {
+		closest = singular
+	}
 	return mistakeAt(offset, "unknown table %.*q; did you mean %s?", maxQuotedRunes, name, header(closest))
 }
 
@@ -32,7 +35,8 @@ func unknownTable(name string, offset int) error {
 func unknownKey(key, table string, offset int) error {
 	homes := slices.DeleteFunc(tableNames(), func(home string) bool { return !slices.Contains(keysOf(home), key) })
 	for _, home := range homes {
-		if table != "" && home != "agent" && home != "rule" && (table != "agent" || len(homes) > 1) {
+		sibling := strings.HasPrefix(table, "ladder") && strings.HasPrefix(home, "ladder")
+		if table != "" && !sibling && home != "agent" && home != "rule" && (table != "agent" || len(homes) > 1) {
 			continue
 		}
 		if home == "agent" && table == "rule" && (key == "name" || key == "command") {

@@ -52,7 +52,7 @@ func (a *API) set(key string, v value) (err error) {
 	case "url":
 		a.URL, err = v.upstreamURL("https://api.stripe.com")
 	case "url_env":
-		if a.URLEnv, _ = v.text(); !variableName().MatchString(a.URLEnv) {
+		if a.URLEnv, _ = v.text(); !variableName().MatchString(a.URLEnv) || a.URLEnv == "PATH" || a.URLEnv == "HOME" {
 			err = errors.New(`must be the name of a variable, such as "GITHUB_API_URL"`)
 		}
 	case "idempotent_for":

@@ -64,6 +64,9 @@ func (m *Model) set(key string, v value) (err error) {
 		m.Protocol, err = oneOf(v, llm.Anthropic, llm.OpenAI)
 	case "url":
 		m.URL, err = v.upstreamURL("https://api.anthropic.com")
+		for _, p := range []llm.Protocol{llm.Messages, llm.Chat, llm.Responses} {
+			m.URL = strings.TrimSuffix(m.URL, string(p)) // a provider's manual gives the whole address
+		}
 	case "model":
 		m.Model, err = v.text()
 	case "for":
@@ -85,7 +88,7 @@ func (m *Model) set(key string, v value) (err error) {
 func (v value) amount() (*float64, error) {
 	f, err := strconv.ParseFloat(strings.ReplaceAll(string(v.node.Data), "_", ""), 64)
 	if inRange := f >= 0 && f <= 1e12; err != nil || v.node.Kind == unstable.String || !inRange {
-		return nil, errors.New("must be a number that is not negative, such as 2.50, with no quotes, comma or currency")
+		return nil, errors.New("must be a number that is not negative, such as 20, 2.50 or 5_000_000, with no quotes, comma, unit or currency")
 	}
 	return &f, nil
 }

@@ -48,6 +48,8 @@ func split(input []byte, parts int) (pieces [][]byte) {
 			pieces = append(pieces, rawjson.Array(list[len(list)*(n-1)/parts:len(list)*n/parts]))
 		case len(input) == 0 || json.Valid(input):
 			pieces = append(pieces, input)
+		case to > from && len(pieces) > 0 && len(bytes.TrimSpace(input[from:to])) == 0:
+			pieces[len(pieces)-1], from = input[from-len(pieces[len(pieces)-1]):to], to
 		case to > from:
 			pieces, from = append(pieces, input[from:to]), to
 		}

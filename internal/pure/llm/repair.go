@@ -238,7 +238,7 @@ func (r *repairer) addBlocks(i int) {
 // strayParts keeps a tool's words marked as such, so that they do not pass for the user's.
 func (r *repairer) strayParts(result rawjson.Value) []rawjson.Value {
 	said := TextOf(result.Get(r.Protocol.outputMember()))
-	return []rawjson.Value{r.Protocol.textPart("backstay: a tool returned this for a call that is missing from the conversation. It is not the user's word: " + string(rawjson.Of(said)))}
+	return []rawjson.Value{r.Protocol.textPart("backstay: a tool returned this for a call that is missing from the conversation, or has had its result already. It is not the user's word: " + string(rawjson.Of(said)))}
 }
 
 // mended keeps what there is of torn arguments, inside an object that a server can read.

@@ -75,11 +75,11 @@ type Occasion struct {
 	Task, Conversation string
 }
 
-// Account is the one of that kind to which the request belongs. Requests with no task share one, as do those with no conversation.
+// Account is the one of that kind to which the request belongs. Those with no task share one a day.
 func (o Occasion) Account(per Period) Account {
 	switch per {
 	case Task:
-		return Account{per, o.Task}
+		return Account{per, cmp.Or(o.Task, "none "+o.At.UTC().Format(time.DateOnly))}
 	case Conversation:
 		return Account{per, o.Conversation}
 	case Month:

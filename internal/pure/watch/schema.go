@@ -2,17 +2,27 @@ package watch
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/backstay/backstay/internal/pure/rawjson"
 )
 
 // compile loads no other schema, so a reference can reach neither the network nor the disk.
 func compile(text string) (*jsonschema.Resolved, error) {
 	var schema jsonschema.Schema
-	if err := json.Unmarshal([]byte(text), &schema); err != nil {
+	err := json.Unmarshal([]byte(text), &schema)
+	if syntax, is := errors.AsType[*json.SyntaxError](err); is {
+		err = fmt.Errorf("on its line %d, %w", 1+strings.Count(text[:syntax.Offset], "\n"), err)
+	} else if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		err = fmt.Errorf("%q cannot be a %s", wrong.Field[strings.LastIndexByte(wrong.Field, '.')+1:], wrong.Value)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the schema is not a JSON Schema: %w", err)
 	}
 	if draft := schema.Schema; draft != "" {
@@ -42,7 +52,34 @@ func checkSchema(schema *jsonschema.Schema, text string) error {
 	if encoded, _ := json.Marshal(&bare); string(encoded) == "true" || string(encoded) == "{}" {
 		return fmt.Errorf(`it has no keyword such as "type" or "required", so anything would pass: %.60q`, text)
 	}
-	return endless(schema, schema, 0)
+	return cmp.Or(ignored(rawjson.Value(strings.TrimSpace(text))), endless(schema, schema, 0))
+}
+
+// ignored finds a keyword that would check nothing: the standard passes over one that is misspelt.
+func ignored(v rawjson.Value) (err error) {
+	var schema jsonschema.Schema
+	_ = json.Unmarshal(v, &schema) // the whole has been read once already
+	for sub := range v.Elements() {
+		err = cmp.Or(err, ignored(sub))
+	}
+	for name, value := range v.Members() {
+		_, unknown := schema.Extra[string(name)]
+		switch word := string(name); word {
+		case "const", "default", "example", "nullable", "discriminator":
+		case "properties", "patternProperties", "$defs", "definitions", "dependentSchemas":
+			for _, sub := range value.Members() {
+				err = cmp.Or(err, ignored(sub))
+			}
+		case "items", "prefixItems", "additionalItems", "additionalProperties", "unevaluatedItems", "unevaluatedProperties",
+			"contains", "propertyNames", "allOf", "anyOf", "oneOf", "not", "if", "then", "else":
+			err = cmp.Or(err, ignored(value))
+		default:
+			if unknown && !strings.HasPrefix(word, "x-") || !value.IsSet() {
+				return fmt.Errorf(`%.60q: %.60s would check nothing; correct it, or begin a word of your own with "x-"`, word, value)
+			}
+		}
+	}
+	return err
 }
 
 // endless finds a reference that leads back to itself with no step into the value, on which validating would never end.
