@@ -134,7 +134,7 @@ func (c *climber) clear(ctx context.Context) error {
 		if d.State == model.Waiting {
 			question = d.Wait.Question
 		}
-		if question == "" || !d.in.waitFor(ctx, question, c.Climbing.Wait-c.clock.Now().Sub(c.began), c.Tell) {
+		if question == "" || !d.in.waitFor(ctx, question, c.Wait-c.clock.Now().Sub(c.began), c.Tell) {
 			return c.stopAt(ctx, *d)
 		}
 	}
@@ -216,7 +216,7 @@ func (c *climber) compensate(ctx context.Context) error {
 		actions, err := c.actionsIn(ctx, e)
 		if err == nil && slices.ContainsFunc(actions, func(a model.Action) bool { return a.State == model.Confirmed }) {
 			c.Tell(c.name() + " undoes what its earlier steps have done.")
-			_, _, err = e.Compensate(ctx, Compensation{Task: c.Task, Wait: c.Climbing.Wait, Streams: Streams{Stdout: c.Stderr, Stderr: c.Stderr, Tell: c.Tell}})
+			_, _, err = e.Compensate(ctx, Compensation{Task: c.Task, Wait: c.Wait, Streams: Streams{Stdout: c.Stderr, Stderr: c.Stderr, Tell: c.Tell}})
 		}
 		if errors.Is(err, model.ErrFailed) { // which would say that the ladder has run out
 			err = model.Refuse(model.ErrBreaker, "%v", err)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -57,7 +58,7 @@ func (c *climber) runCommand(ctx context.Context, step ladder.Step, try Try, mar
 	}
 	complaint := &suffixWriter{}
 	command := child.Command{
-		Argv: []string{"/bin/sh", "-c", step.Command}, Dir: c.root, Env: c.variables(c.withTryToken(c.Climbing.Environ, try), try), Marker: marker,
+		Argv: []string{"/bin/sh", "-c", step.Command}, Dir: c.root, Env: c.variables(c.withTryToken(c.Environ, try), try), Marker: marker,
 		Stdin: stdin, Stderr: io.MultiWriter(complaint, c.Stderr), KeepBytes: model.MaxOutputBytes + 1, Timeout: step.Timeout, Grace: stopGrace,
 	}
 	if step.Agent != "" {
@@ -87,7 +88,7 @@ func judgeExit(step ladder.Step, result child.Result, complaint string) error {
 	case class != nil && result.Signal == 0 && (step.Agent == "" || result.Code == model.ExitApproval):
 		return model.Refuse(class, "%s exited %d (%v), and no other step may be a way around that.", step.How(), result.Code, class)
 	}
-	return stepFailure(strings.TrimSuffix("it "+result.Exit.String()+": "+complaint, ": "))
+	return stepFailure(strings.TrimSuffix("it "+result.String()+": "+complaint, ": "))
 }
 
 // asAgent makes the command a run of another agent, under that one's lease and rules, in a task of the same id.
@@ -105,7 +106,7 @@ func (c *climber) asAgent(ctx context.Context, step ladder.Step, try Try, comman
 	if err != nil {
 		return err
 	}
-	argv := append(c.Self[:len(c.Self):len(c.Self)], "run", "--agent", step.Agent, "--task", c.Task, "--max-restarts", "0", "--fresh")
+	argv := slices.Concat(c.Self, []string{"run", "--agent", step.Agent, "--task", c.Task, "--max-restarts", "0", "--fresh"})
 	if step.Command != "" {
 		argv = append(append(argv, "--"), command.Argv...)
 	}
@@ -134,7 +135,7 @@ func (c *climber) runAction(ctx context.Context, step ladder.Step, try Try, comm
 	}
 	var stdout bytes.Buffer
 	result, err := c.doProcess(ctx, r, Command{
-		Argv: command.Argv, Dir: c.root, Timeout: step.Timeout, Wait: c.Climbing.Wait,
+		Argv: command.Argv, Dir: c.root, Timeout: step.Timeout, Wait: c.Wait,
 		Streams: Streams{Stdin: command.Stdin, Stdout: &limitWriter{&stdout, model.MaxOutputBytes + 1}, Stderr: c.Stderr, Tell: c.Tell, relay: c.relay},
 	}, command.Env)
 	switch flaw := result.Action.Output.Flaw(); {
@@ -161,7 +162,7 @@ func (c *climber) filter(ctx context.Context, text string, step ladder.Step, inp
 	defer stdin.Close()
 	complaint := &suffixWriter{}
 	result, startErr := child.Run(ctx, child.Command{
-		Argv: []string{"/bin/sh", "-c", text}, Dir: c.root, Env: c.variables(c.Climbing.Environ, Try{Tier: step.Tier, Number: len(c.Verdicts) + 1}), Marker: "BACKSTAY_PROBE=" + newID("w"),
+		Argv: []string{"/bin/sh", "-c", text}, Dir: c.root, Env: c.variables(c.Environ, Try{Tier: step.Tier, Number: len(c.Verdicts) + 1}), Marker: "BACKSTAY_PROBE=" + newID("w"),
 		Stdin: stdin, Stderr: complaint, KeepBytes: model.MaxOutputBytes + 1, Timeout: step.Timeout, Grace: stopGrace,
 	})
 	switch {
@@ -171,7 +172,7 @@ func (c *climber) filter(ctx context.Context, text string, step ladder.Step, inp
 		return nil, errors.New("it did not finish in " + step.Timeout.String())
 	case result.Code != 0:
 		said := suffixWriter(result.Output)
-		return nil, errors.New(cmp.Or(complaint.lastLine(), said.lastLine(), "`"+plain.Short(text, 80)+"` "+result.Exit.String()))
+		return nil, errors.New(cmp.Or(complaint.lastLine(), said.lastLine(), "`"+plain.Short(text, 80)+"` "+result.String()))
 	}
 	return result.Output, nil
 }

@@ -194,7 +194,7 @@ func (c *climber) fromPerson(ctx context.Context, step ladder.Step, v *ladder.Ve
 		c.Question = was
 		return nil, err
 	}
-	if ended, ok := c.awaitWithin(ctx, q.ID, c.Climbing.Wait-c.clock.Now().Sub(c.began), c.Tell); ok {
+	if ended, ok := c.awaitWithin(ctx, q.ID, c.Wait-c.clock.Now().Sub(c.began), c.Tell); ok {
 		q = ended
 	}
 	if q.Answer == nil {

@@ -40,7 +40,7 @@ func (e *Engine) Doctor(ctx context.Context) []Check {
 	}{
 		{"store", e.checkStore}, {"writable", e.checkWritable}, {"history", e.checkHistory},
 		{"state folder", e.checkFolder}, {"rules", e.checkRules}, {"notifications", e.checkChannels},
-		{"gateway", e.checkGateway}, {"backups", e.checkBackups},
+		{"identity", e.checkIdentity}, {"gateway", e.checkGateway}, {"backups", e.checkBackups},
 		{"schedules", e.checkSchedules},
 		{"memory", e.checkMemory},
 		{"decay", e.checkBaseline},

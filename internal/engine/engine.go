@@ -87,7 +87,7 @@ type Engine struct {
 	options  Options
 	clock    Clock
 	home     home.Dir
-	agent    identity
+	agent    named
 	root     string
 	beacons  beacon.Dir
 	redactor redact.Redactor
@@ -119,9 +119,13 @@ type Engine struct {
 	residences sync.Map
 	// keyrings holds each Keyring, by its sources.
 	keyrings sync.Map
+	// keyLogs holds those that were last read, by their id.
+	keyLogs sync.Map
+	// supervises is set in the process that holds the run's lease.
+	supervises atomic.Bool
 }
 
-type identity struct {
+type named struct {
 	ID   int64
 	Name string
 }

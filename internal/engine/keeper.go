@@ -34,7 +34,7 @@ type Keeping struct {
 func (e *Engine) KeepTime(ctx context.Context, k Keeping) error {
 	jobs := []func(context.Context) error{
 		func(ctx context.Context) error { return e.passSchedules(ctx, k) },
-		e.checkDecayIfDue,
+		e.checkDecayIfDue, e.KeepKeys, e.relayKeeper(),
 	}
 	failures := make([]error, len(jobs))
 	var work sync.WaitGroup
@@ -54,7 +54,7 @@ func (e *Engine) repeat(ctx context.Context, k Keeping, job func(context.Context
 		}
 		// A restart moves the epoch under a pass, and a lost lease is told of elsewhere.
 		if err != nil && !failing && ctx.Err() == nil && !errors.Is(err, model.ErrFenced) {
-			k.Tell("time cannot be kept for now: " + err.Error())
+			k.Tell("upkeep has failed, and is tried again: " + err.Error())
 		}
 		failing = err != nil
 		// Slots are whole seconds. A short sleep also notices a jump of the clock.

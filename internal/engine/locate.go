@@ -71,7 +71,7 @@ func (e *Engine) findAgent(tx *store.Tx) error {
 
 func (e *Engine) become(agent registry.Agent, root string) {
 	e.inForce.Store(&agent)
-	e.agent, e.root, e.beacons = identity{agent.ID, agent.Name}, root, beacon.Dir(e.home.Agent(agent.ID).Beacons())
+	e.agent, e.root, e.beacons = named{agent.ID, agent.Name}, root, beacon.Dir(e.home.Agent(agent.ID).Beacons())
 }
 
 func (e *Engine) noAgent() error {

@@ -53,17 +53,11 @@ func (r *Run) Obstacle(ctx context.Context, certain bool) (o Obstacle, err error
 		closed, closedErr := escalation.ClosedSince(t.Tx, t.agent, t.now.Add(-time.Minute), 20)
 		o.Answered = certain && slices.ContainsFunc(closed, func(q model.Escalation) bool { return q.MetEpoch == t.epoch && q.Answer.By != "" })
 		events, eventsErr := history.Latest(t.Tx, t.agent, 100)
-		for _, e := range events {
-			told := e.Kind == model.EventRefused || e.Kind == model.EventOutcome
-			if e.Epoch != t.epoch || !told {
-				continue
-			}
-			if e.State.Open() && recent(e.At) {
-				o.Key = e.Key
-			}
-			if o.Key != "" || !certain {
-				break
-			}
+		events = slices.DeleteFunc(events, func(e model.Event) bool {
+			return e.Epoch != t.epoch || e.Kind != model.EventRefused && e.Kind != model.EventOutcome
+		})
+		if i := slices.IndexFunc(events, func(e model.Event) bool { return e.State.Open() && recent(e.At) }); i == 0 || i > 0 && certain {
+			o.Key = events[i].Key
 		}
 		return cmp.Or(err, closedErr, eventsErr)
 	})

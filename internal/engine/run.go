@@ -76,6 +76,7 @@ func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func
 		return nil, err
 	}
 	e.epoch.Store(epoch)
+	e.supervises.Store(true)
 	e.task = r.Task
 	return r, nil
 }

@@ -24,7 +24,9 @@ import (
 func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error) {
 	s, err := e.situation(ctx, last, func(t txn, s *handoff.Situation, _ []model.Action) error {
 		tasks, err := e.everyones(t, agendaWindow)
-		s.Tasks = shown(tasks)
+		if s.Tasks = shown(tasks); err == nil {
+			s.Identity, err = e.identityView(t)
+		}
 		o, ordersErr := t.allOrders()
 		s.Constraints, s.Owed = judged(o.constraints, instruct.Judge(o.all)), []model.Debt{}
 		if err = cmp.Or(err, ordersErr); err != nil || !t.config().Handoff.Verify {

@@ -17,7 +17,7 @@ func loopingHost(t *testing.T, config ...string) *host {
 // marks makes each call, and gives a mark for it: . ran, n was nudged, d was denied by a rule, s was stopped, p was paused.
 func (h *host) marks(commands string, output func(int) string, more ...fields) (marks string) {
 	for i, command := range commands {
-		call := append(more, h.next("Bash", fields{"command": "ls " + string(command), "description": fmt.Sprint("look ", i)}))
+		call := append([]fields{h.next("Bash", fields{"command": "ls " + string(command), "description": fmt.Sprint("look ", i)})}, more...)
 		r := h.event("PreToolUse", call...)
 		if r.runs() {
 			r = h.event("PostToolUse", append(call, fields{"tool_response": fields{"stdout": output(i)}})...)

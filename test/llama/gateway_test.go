@@ -29,7 +29,7 @@ func TestAnAnswerIsTheModelsOwnAndIsCounted(t *testing.T) {
 		w := rig.New(t, s.tables())
 		g := w.Gateway()
 		direct, through := y.ask(s.url, "", capital), y.ask(g.URL, g.Token, capital)
-		if wantAnswer(t, through, "Paris"); through.Text != direct.Text {
+		if wantAnswer(t, through); through.Text != direct.Text {
 			t.Errorf("the model says %q, and the gateway %q", direct.Text, through.Text)
 		}
 		g.Stop()
@@ -53,7 +53,7 @@ func TestTheClientHoldsOnlyTheGatewaysToken(t *testing.T) {
 			t.Errorf("the server took the gateway's token: %d %s", h.Status, h.Raw)
 		}
 		h := y.ask(g.URL, g.Token, capital)
-		if wantAnswer(t, h, "Paris"); strings.Contains(fmt.Sprint(h.Header, h.Raw), key) {
+		if wantAnswer(t, h); strings.Contains(fmt.Sprint(h.Header, h.Raw), key) {
 			t.Errorf("the client was shown the key: %v\n%s", h.Header, h.Raw)
 		}
 	})
@@ -81,7 +81,7 @@ func TestAConversationThatOverflowsIsCutAndAnswered(t *testing.T) {
 		w := rig.New(t, s.tables())
 		g := w.Gateway()
 		h := y.ask(g.URL, g.Token, longTalk()...)
-		wantAnswer(t, h, "Paris")
+		wantAnswer(t, h)
 		wantLabel(t, h, "Backstay-Context", "2 tool output(s)")
 		w.Backstay("log").Want(0, "was too long for")
 	})
@@ -92,14 +92,14 @@ func TestTheSecondServerAnswersOnceTheFirstIsKilled(t *testing.T) {
 	first, second := serve(t, "--alias", "first"), serve(t, "--alias", "second")
 	g := rig.New(t, first.tables(), second.tables()).Gateway()
 	h := way{t, provider.Chat, false}.ask(g.URL, g.Token, capital)
-	if wantAnswer(t, h, "Paris"); h.Header.Get("Backstay-Fallback") != "" || !strings.Contains(h.Raw, `"model":"first"`) {
+	if wantAnswer(t, h); h.Header.Get("Backstay-Fallback") != "" || !strings.Contains(h.Raw, `"model":"first"`) {
 		t.Fatalf("the first did not answer while it lived: %v\n%s", h.Header, h.Raw)
 	}
 	first.Signal(syscall.SIGKILL)
 	first.Wait()
 	eachWay(t, func(t *testing.T, y way) {
 		h := y.ask(g.URL, g.Token, capital)
-		if wantAnswer(t, h, "Paris"); !strings.Contains(h.Raw, `"model":"second"`) {
+		if wantAnswer(t, h); !strings.Contains(h.Raw, `"model":"second"`) {
 			t.Errorf("the second did not answer: %s", h.Raw)
 		}
 		wantLabel(t, h, "Backstay-Fallback", "in place of")

@@ -96,8 +96,9 @@ func (y way) ask(url, key string, turns ...provider.Turn) provider.Heard {
 }
 
 // wantAnswer wants a whole one that holds the text.
-func wantAnswer(t *testing.T, h provider.Heard, text string) {
+func wantAnswer(t *testing.T, h provider.Heard) {
 	t.Helper()
+	const text = "Paris"
 	if !h.Ended || h.Text == "" || !strings.Contains(h.Text, text) || h.Error != "" || h.Broken != nil {
 		t.Fatalf("want a whole answer with %q in it, got %d %q (%v):\n%.1500s", text, h.Status, h.Text, h.Broken, h.Raw)
 	}

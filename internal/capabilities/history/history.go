@@ -32,14 +32,14 @@ func Append(tx *store.Tx, agent int64, e model.Event) (int64, error) {
 		}
 	}
 	e.Seq, e.Detail = last.seq+1, plain.Clip(e.Detail, maxDetailBytes)
-	hash := link(last.hash, e)
+	hash := Link(last.hash, e)
 	tx.Memo()[headOf(agent)] = head{e.Seq, hash}
 	return e.Seq, tx.Exec("INSERT INTO events (agent_id, "+columns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		agent, e.Seq, e.At.UnixMicro(), string(e.Kind), e.Key, string(e.State), e.Task, e.Epoch, e.Previous, e.Detail, hash)
 }
 
-// link is the format that docs/architecture.md specifies.
-func link(previous []byte, e model.Event) []byte {
+// Link is the format that docs/architecture.md specifies.
+func Link(previous []byte, e model.Event) []byte {
 	data := append(make([]byte, 0, 256), previous...)
 	for _, number := range []int64{e.Seq, e.At.UnixMicro(), e.Epoch, e.Previous} {
 		data = binary.BigEndian.AppendUint64(data, uint64(number))
@@ -96,7 +96,7 @@ func Verify(tx *store.Tx, agent int64) (length int64, fault string, err error) {
 	err = tx.Each("SELECT "+columns+" FROM events WHERE agent_id = ? ORDER BY seq", []any{agent}, func(scan store.Scan) error {
 		e, err := read(scan)
 		length++
-		previous = link(previous, e)
+		previous = Link(previous, e)
 		switch {
 		case fault != "":
 		case e.Seq != length:

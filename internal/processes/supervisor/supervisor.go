@@ -266,8 +266,9 @@ func (s *supervisor) prepare(first bool) error {
 	if len(situation.Owed) > 0 {
 		s.Tell(situation.Restored() + "\nThe agent has to acknowledge that before it acts.")
 	}
-	if first {
-		return nil
+	if !first {
+		err = s.run.Restart(s.stops.soft)
 	}
-	return s.run.Restart(s.stops.soft)
+	_ = s.engine.KeepKeys(s.stops.soft) // the upkeep tells of a failure, and tries again
+	return err
 }

@@ -51,6 +51,8 @@ type Config struct {
 	Ladders []ladder.Ladder `json:"ladders,omitempty"`
 	Loop    loop.Settings   `json:"loop,omitzero"`
 
+	Identity Identity `json:"identity,omitzero"`
+
 	Schedules []Schedule `json:"schedules,omitempty"`
 	Heartbeat Heartbeat  `json:"heartbeat,omitzero"`
 

@@ -121,6 +121,8 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 		return func(key string, v value) error { return setLoop(&c.Loop, key, v) }
 	case "ladder", "ladder.step", "ladder.watch":
 		return d.ladderSetter(name)
+	case "identity":
+		return c.Identity.set
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

@@ -21,6 +21,7 @@ func tableNames() []string {
 		"builtin",
 		"model", "api", "gateway", "budget",
 		"ladder", "ladder.step", "ladder.watch", "loop",
+		"identity",
 	}
 }
 
@@ -50,6 +51,8 @@ func keysOf(table string) []string {
 		return append(credentialKeys(), "name", "url", "url_env", "idempotent_for", "idempotency_header", "reads")
 	case "gateway":
 		return []string{"listen", "hold", "stall", "timeout", "patience", "record"}
+	case "identity":
+		return []string{"relays", "peers", "rotate_every", "too_fast"}
 	case "loop":
 		return []string{"guard", "repeats", "wait", "ignore"}
 	case "ladder":

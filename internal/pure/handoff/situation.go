@@ -35,6 +35,8 @@ type Situation struct {
 	Gap *model.Gap `json:"gap"`
 	// Backup is nil where no destination is pinned.
 	Backup *Backup `json:"backup"`
+	// Identity is nil for an agent with none.
+	Identity *Identity `json:"identity"`
 	// Models is nil where none is pinned.
 	Models *Models `json:"models"`
 	// Keeper is nil where nothing needs one, and Heartbeat where no deadline is pinned.

@@ -77,6 +77,7 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 		}
 	}
 	s.writeModels(b)
+	s.Identity.write(b)
 	for _, line := range s.memoryLines() {
 		fmt.Fprintf(b, "MEMORY  %s\n", line)
 	}

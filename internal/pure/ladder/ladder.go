@@ -47,9 +47,11 @@ const (
 
 // The limits of a ladder.
 const (
-	MaxSteps, MaxWatchers = 32, 32
-	MaxRetries, MaxParts  = 20, 32
-	MaxInputBytes         = 16 << 20
+	MaxSteps      = 32
+	MaxWatchers   = 32
+	MaxRetries    = 20
+	MaxParts      = 32
+	MaxInputBytes = 16 << 20
 )
 
 // Ladder is one [[ladder]].

@@ -59,6 +59,7 @@ var defaultModes = [...]struct {
 	{TopicGap, Participatory}, {TopicBackup, HonestFailure},
 	{TopicFallback, Transparent}, {TopicNoModel, HonestFailure}, {TopicBudget, HonestFailure},
 	{TopicLoop, Participatory}, {TopicDegraded, Transparent}, {TopicExhausted, HonestFailure},
+	{TopicIdentity, Transparent}, {TopicRelay, Transparent},
 }
 
 // Of gives a topic's mode, or its default.

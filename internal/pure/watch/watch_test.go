@@ -96,11 +96,11 @@ func TestLastWordsAdmitTroubleOrNot(t *testing.T) {
 
 func TestASchemaWithAKeywordThatChecksNothingIsRefused(t *testing.T) {
 	for schema, want := range map[string]string{
-		`{"type":"object","requried":["a"]}`:                  `"requried"`,
+		`{"type":"object","requires":["a"]}`:                  `"requires"`,
 		`{"properties":{"a":{"anyOf":[{"minimum":null}]}}}`:   `"minimum"`,
 		`{"properties":{"a":{"minimum":"1"}}}`:                `"minimum" cannot be a string`,
 		"{\n\"type\": object}":                                "line 2",
-		`{"properties":{"requried":{"const":null}},"x-by":1}`: "",
+		`{"properties":{"requires":{"const":null}},"x-by":1}`: "",
 	} {
 		if _, err := (watch.Watcher{Schema: schema}).Validate(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", schema, err, want)

@@ -95,7 +95,9 @@ func connect(path string, o Options, unwritable error) (*Store, int, error) {
 
 // Create makes a store at path unless one is there. It is built under another
 // name and linked into place, so a file at path is never a half-made store.
-func Create(path string) error {
+func Create(path string) error { return createFile(path, embedded) }
+
+func createFile(path string, migrations fs.FS) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), ".new-store-")
 	if err != nil {
 		return err
@@ -111,7 +113,7 @@ func Create(path string) error {
 	tx := &Tx{store: s}
 	err = tx.execOnce(fmt.Sprintf("PRAGMA page_size = %d", pageBytes))
 	if err == nil {
-		err = s.migrate(embedded, 0)
+		err = s.migrate(migrations, 0)
 	}
 	if err == nil {
 		err = tx.execOnce("PRAGMA journal_mode = WAL")
