@@ -22,8 +22,10 @@ import (
 	"github.com/backstay/backstay/internal/system/relaylink"
 )
 
-// stragglers is how long the other relays get once one has done what was needed.
-const stragglers = 300 * time.Millisecond
+// stragglers is how long the other relays get once one has done what was needed: as long again, within bounds.
+func stragglers(began time.Time) time.Duration {
+	return min(max(time.Since(began), 150*time.Millisecond), time.Second)
+}
 
 var errStraggler = errors.New("it was not waited for, as another had answered")
 
@@ -81,7 +83,7 @@ func (q Inquirer) gather(ctx context.Context, id keylog.ID) (d dossier.Dossier, 
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	urls, known := q.settings().Relays, d.Log
+	urls, known, began := q.settings().Relays, d.Log, time.Now()
 	words := make(chan word, len(urls))
 	for i, url := range urls {
 		relays = append(relays, dossier.Relay{URL: url, Trouble: errStraggler.Error()})
@@ -97,7 +99,7 @@ func (q Inquirer) gather(ctx context.Context, id keylog.ID) (d dossier.Dossier, 
 		case w := <-words:
 			relays[w.at] = dossier.Relay{URL: urls[w.at], Key: w.key, Events: w.Events, Code: relaylink.CodeOf(w.err), Trouble: troubleOf(w.err)}
 			if d = d.Merge(w.Dossier); w.err == nil && q.hasty && enough == nil {
-				enough = time.After(stragglers)
+				enough = time.After(stragglers(began))
 			}
 		case <-enough:
 			return d, relays, err

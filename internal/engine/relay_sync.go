@@ -67,10 +67,11 @@ func (e *Engine) sync(ctx context.Context, how syncing) (done Round, err error) 
 	for i, l := range links {
 		work.Go(func() {
 			for {
+				began := time.Now()
 				failures[i] = cmp.Or(e.requeue(ctx), l.exchange(ctx))
 				l.conclude(ctx, failures[i])
 				if how.enough != nil && failures[i] == nil && (l.refusal == nil || !how.until.IsZero()) && how.enough() && !satisfied.Swap(true) {
-					time.AfterFunc(stragglers, func() { cancel(errStraggler) })
+					time.AfterFunc(stragglers(began), func() { cancel(errStraggler) })
 				}
 				if satisfied.Load() || errors.Is(failures[i], model.ErrFenced) || !e.clock.Now().Before(how.until) || e.clock.Sleep(ctx, waiterPace) != nil || satisfied.Load() {
 					return
