@@ -15,6 +15,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/relaywire"
 )
 
 // group is a command that only holds others.
@@ -121,15 +122,32 @@ func subject(ctx context.Context, q engine.Inquirer, args []string) (keylog.ID, 
 
 // announce tells the relays of a change, and then reports the identity.
 func (a *app) announce(ctx context.Context, e *engine.Engine, message string) error {
-	round, err := e.Sync(ctx, true)
+	return a.announceTo(ctx, e, message, false)
+}
+
+// announceTo fails, if it must be heard, unless enough relays have it to deny any other a majority.
+func (a *app) announceTo(ctx context.Context, e *engine.Engine, message string, mustBeHeard bool) error {
+	round, err := e.Sync(ctx, !mustBeHeard)
 	if err != nil {
 		tell("the relays could not be told: " + err.Error())
-	} else if round.Well < len(round.Relays) {
-		tell(fmt.Sprintf("%d of %d relays have been told. A run tells the rest, and so does: backstay id sync%s", round.Well, len(round.Relays), round.Troubles()))
 	}
 	r, err := e.OwnReport(ctx)
 	if err != nil {
 		return err
+	}
+	told := 0
+	for _, relay := range round.Relays {
+		if relay.Code == relaywire.Forked {
+			return model.Refuse(model.ErrUnknown, "key %d is recorded here, but a relay has refused it, so peers may not take it.%s\nSee how things stand with: backstay id show", r.Seq, round.Troubles())
+		} else if relay.Events > r.Seq {
+			told++
+		}
+	}
+	words := fmt.Sprintf("%d of %d relays have been told. A run tells the rest, and so does: backstay id sync%s", told, len(round.Relays), round.Troubles())
+	if mustBeHeard && 2*told < max(1, len(round.Relays)) {
+		return model.Refuse(model.ErrUnknown, "it is recorded here, but has NO EFFECT until half of the relays have it. %s", words)
+	} else if told < len(round.Relays) {
+		tell(words)
 	}
 	if r.Relays = round.Relays; !a.asJSON {
 		tell(fmt.Sprintf(message, r.Seq))

@@ -101,6 +101,9 @@ func (a *app) idCheck() *cobra.Command {
 				return err
 			}
 			words := fmt.Sprintf("that would bring %s back. The master secret can now leave this machine: backstay id forget", c.ID)
+			if !c.Compared {
+				words = fmt.Sprintf("that is a whole master secret, made for %s. There is no key log here to show that guardians have not replaced it.", c.ID)
+			}
 			if !c.Recovers {
 				words = fmt.Sprintf("%d share(s) are whole and of one set, of which %d recover it.", c.Shares, c.Need)
 			}
@@ -158,14 +161,14 @@ every earlier key is revoked, and peers are told. On a new machine, first run ba
 				return err
 			}
 			if alone {
-				tell("no store and no relay had this identity's key log. If it went further than the backup's, what those keys signed no longer verifies.")
+				tell("no store and no relay had this identity's key log. If it went further, this has forked it. Then pin its relays, and recover again with --replace.")
 			}
 			return a.announce(ctx, e, "the identity is back, at key %d. Every earlier key is revoked.")
 		}),
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the `ID` to recover, where neither the agent nor the shares say it")
-	cmd.Flags().BoolVar(&r.Replace, "replace", false, "revoke the keys that are here, though they are in order")
-	cmd.Flags().BoolVar(&r.Offline, "offline", false, "go on though no relay answers")
+	cmd.Flags().BoolVar(&r.Replace, "replace", false, "revoke the keys that are here though they are in order, or drop an identity that was just made")
+	cmd.Flags().BoolVar(&r.Offline, "offline", false, "go on though no relay has the key log")
 	cmd.Flags().BoolVar(&r.KeepMaster, "keep-master", false, "keep the master secret on this machine")
 	return from.flags(b.flags(a.reporting(cmd)))
 }

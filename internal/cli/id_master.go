@@ -65,7 +65,7 @@ func (a *app) bring(b bringing) (brought engine.Brought, err error) {
 	opener := engine.Opener{KeyFile: a.typedPath(b.key), Passphrase: func() (string, error) { return a.passphrase(b, false) }}
 	for i, name := range b.from {
 		if name == "-" && atTerminal() {
-			err = askForShares(&brought)
+			askForShares(&brought)
 		} else if text, readErr := a.readInput(name, 4*keylog.MaxLogBytes); readErr != nil {
 			return brought, fmt.Errorf("as for file %d, %w.\nName files, and never the words themselves, which a shell would keep", i+1, readErr)
 		} else if err = brought.Add(text, opener); err != nil && name != "-" {
@@ -79,14 +79,14 @@ func (a *app) bring(b bringing) (brought engine.Brought, err error) {
 }
 
 // askForShares asks again after a slip, so that no share has to be typed twice for another's fault.
-func askForShares(b *engine.Brought) error {
+func askForShares(b *engine.Brought) {
 	for {
 		if _, err := b.Secret(); !errors.Is(err, slip39.ErrTooFew) {
-			return nil
+			return
 		}
 		typed, err := askHidden(fmt.Sprintf("Share %d, on one line (it is not shown; an empty line ends): ", len(b.Shares)+1))
 		if err != nil || strings.TrimSpace(typed) == "" {
-			return nil
+			return
 		}
 		share, err := slip39.ParseShare(typed)
 		more := append(slices.Clone(b.Shares), share)

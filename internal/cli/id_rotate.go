@@ -16,7 +16,7 @@ func (a *app) rotation(cmd *cobra.Command, change keylog.Change, message string)
 		if err := e.Rotate(ctx, authority, change); err != nil {
 			return err
 		}
-		return a.announce(ctx, e, message)
+		return a.announceTo(ctx, e, message, change.Veto)
 	})
 	return b.flags(a.reporting(cmd))
 }
@@ -31,7 +31,7 @@ func (a *app) idRotate() *cobra.Command {
 func (a *app) idVeto() *cobra.Command {
 	return a.rotation(&cobra.Command{
 		Use: "veto", Short: "Stop every recovery that guardians have been asked for",
-		Long: "A veto is a rotation, so it takes the next key or the master secret, and exits 121 with neither. It must reach the relays before their wait is over.",
+		Long: "A veto is a rotation, so it takes the next key or the master secret, and exits 121 with neither. It must reach half of the relays before their wait is over, and exits 120 if it has not.",
 	}, keylog.Change{Veto: true}, "every request for recovery is vetoed, and key %d is the working key now.")
 }
 

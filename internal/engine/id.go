@@ -12,6 +12,7 @@ import (
 
 	"github.com/backstay/backstay/internal/capabilities/history"
 	"github.com/backstay/backstay/internal/capabilities/identity"
+	"github.com/backstay/backstay/internal/capabilities/mail"
 	"github.com/backstay/backstay/internal/pure/dossier"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/keylog"
@@ -187,7 +188,7 @@ func (e *Engine) addEvent(t txn, s self, d keylog.Draft, why string) error {
 	if _, err := t.log(model.EventIdentity, "", fmt.Sprintf("key %d: %s (%s)", s.Events, words, why)); err != nil {
 		return err
 	}
-	if now.own.Whole, now.Run = longer.Last, ""; longer.Basis != s.Basis {
+	if now.own.Whole, now.own.Superseded, now.Run = longer.Last, false, ""; longer.Basis != s.Basis {
 		now.Recoveries, now.own.Claim = nil, keylog.Proof{}
 	}
 	if e.keyLogs.Store(s.ID, longer); d.Role == keylog.Master && d.Successor == "" || d.Inherits != "" {
@@ -323,11 +324,13 @@ func (t txn) become(s self, detail string) error {
 	return cmp.Or(err, identity.PutLines(t.Tx, t.agent, s.ID, 0, s.Lines), identity.Put(t.Tx, t.agent, s.own))
 }
 
-// loseSignatures is for a ledger that has come back from a backup, and lacks what was signed since.
-func (t txn) loseSignatures() error {
+// loseIdentityRecord is for a ledger that has come back from a backup, and lacks what was signed and received since.
+func (t txn) loseIdentityRecord() error {
 	own, err := identity.Get(t.Tx, t.agent)
 	if own.Whole = (keylog.Digest{}); err != nil || own.ID == "" {
 		return err
 	}
-	return identity.Put(t.Tx, t.agent, own)
+	counters, err := mail.GetCounters(t.Tx, t.agent)
+	counters.Floor = t.now.UnixMilli()
+	return cmp.Or(err, mail.PutCounters(t.Tx, t.agent, counters), identity.Put(t.Tx, t.agent, own))
 }

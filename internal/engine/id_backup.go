@@ -133,6 +133,8 @@ type Checked struct {
 	Need   int `json:"need"`
 	// Recovers means that they were enough, and do bring this identity back.
 	Recovers bool `json:"recovers"`
+	// Compared means that the secret was held against the agent's key log.
+	Compared bool `json:"compared"`
 }
 
 // CheckBackup tests shares or a backup file, and changes no key. e is nil for a holder who has no agent.
@@ -165,6 +167,7 @@ func CheckBackup(ctx context.Context, e *Engine, b Brought, by string) (c Checke
 	if _, err := s.master(Authority{Master: master}); err != nil {
 		return c, err
 	}
+	c.Compared = true
 	return c, e.changeOwn(ctx, by+" read a backup of the master secret back", func(own *identity.Own) { own.Checked = s.Root })
 }
 

@@ -52,10 +52,11 @@ func (q Inquirer) RequestRecovery(ctx context.Context, id keylog.ID, by string) 
 	if err != nil {
 		return "", d.Guardians, err
 	}
-	if s, _ := e.self(ctx); s.ID == id {
-		if _, err := s.claimedMaster(); err == nil {
-			return s.own.Claim.Request, d.Guardians, nil
-		}
+	s, _ := e.self(ctx)
+	if s.Events > 1 && s.ID != id {
+		return "", d.Guardians, fmt.Errorf("this agent's identity is %s.\nUse another agent", s.ID)
+	} else if _, err := s.claimedMaster(); err == nil && s.ID == id {
+		return s.own.Claim.Request, d.Guardians, nil
 	}
 	keys, err := e.newKeyFolder(id)
 	master := randomSecret()
@@ -156,7 +157,7 @@ func (q Inquirer) collectReceipts(ctx context.Context, s self, master keylog.Sec
 	case len(opened) >= quorum:
 		ready = opened[quorum-1].Add(s.Guardians.Waiting()).Time()
 	default:
-		err = fmt.Errorf("%d of the relays must time the wait, and %d do.%s\nTry again when they are up", quorum, len(opened), troubles(relays))
+		err = fmt.Errorf("%d of the relays must time the wait, and %d do.%s\nTry again when those that were named are up", quorum, len(opened), troubles(relays))
 	}
 	return receipts, ready, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/backstay/backstay/internal/capabilities/history"
@@ -45,7 +46,9 @@ func (e *Engine) identityView(t txn) (*handoff.Identity, error) {
 		return nil, err
 	}
 	v := &handoff.Identity{ID: string(s.ID), Warnings: s.Warnings(0), Relays: []dossier.Relay{}}
-	if h := s.holding(); h.Working != here && !e.InRun() {
+	if h := s.holding(); h.Working != here && s.own.Superseded && !e.InRun() {
+		v.Warnings = append(v.Warnings, superseded)
+	} else if h.Working != here && !e.InRun() {
 		remedy := "It is replaced at its next use"
 		if h.Next != here && h.Master != here {
 			remedy = "Check BACKSTAY_KEYS, or bring it back with: backstay id recover"
@@ -62,10 +65,26 @@ func (e *Engine) identityView(t txn) (*handoff.Identity, error) {
 		}
 		v.Relays, err = append(v.Relays, link.Relay), cmp.Or(err, linkErr)
 	}
-	if v.Unread = int(counters.Stored - counters.Handed); err == nil {
+	if lost := s.lostTimers(v.Relays); lost != "" {
+		v.Warnings = append(v.Warnings, lost)
+	}
+	if err == nil {
+		v.Unread, err = mail.Count(t.Tx, t.agent, counters.Handed)
+	}
+	if err == nil {
 		v.Unacknowledged, err = mail.Open(t.Tx, t.agent)
 	}
 	return v, err
+}
+
+// lostTimers warns of a relay that was named to time a recovery, and has since gone or changed its key.
+func (s self) lostTimers(relays []dossier.Relay) string {
+	for _, key := range s.Guardians.Relays {
+		if !slices.ContainsFunc(relays, func(r dossier.Relay) bool { return r.Key == key || r.Key == keylog.Key{} }) {
+			return "a relay that was named to time a recovery is no longer pinned, or has a new key. Run this again: backstay id guardians set"
+		}
+	}
+	return ""
 }
 
 func (e *Engine) checkIdentity(ctx context.Context) (health Health, detail string, err error) {

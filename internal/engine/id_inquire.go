@@ -161,6 +161,8 @@ func (e *Engine) learn(ctx context.Context, heard dossier.Dossier) (merged dossi
 		whose, news := "The peer "+string(heard.ID), merged.News(held, t.config().Identity.WithDefaults().TooFast)
 		if own.ID == heard.ID {
 			if whose = "This agent's identity"; merged.Last != held.Last && held.Events > 0 {
+				own.Superseded = true
+				err = identity.Put(t.Tx, t.agent, own)
 				news = append(news, fmt.Sprintf("its keys were changed elsewhere, and key %d is the current one. If that was not your doing: backstay id recover", merged.Seq()))
 			}
 		}

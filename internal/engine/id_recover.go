@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/backstay/backstay/internal/capabilities/identity"
 	"github.com/backstay/backstay/internal/pure/dossier"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/storage/store"
+	"github.com/backstay/backstay/internal/system/relaylink"
 )
 
 // Recovering asks to bring an identity back with its master secret.
@@ -19,12 +21,12 @@ type Recovering struct {
 	Inquirer
 	// ID is needed only where the agent has none, and guardians have replaced the secret that founded it.
 	ID keylog.ID
-	// Replace revokes keys that are here and in order. Offline goes on though no relay has answered.
+	// Replace revokes keys that are here and in order. Offline goes on though no relay has the log.
 	Replace, Offline bool
 	KeepMaster       bool
 }
 
-// Recover begins a new chain of keys, as the lost ones may be in other hands. alone means that no later log than its own could be looked for.
+// Recover begins a new chain of keys, as the lost ones may be in other hands. alone means that no store and no relay had its log.
 func (e *Engine) Recover(ctx context.Context, r Recovering) (alone bool, err error) {
 	if err := e.RequireOperator(ctx, "recovering the identity"); err != nil {
 		return false, err
@@ -34,56 +36,76 @@ func (e *Engine) Recover(ctx context.Context, r Recovering) (alone bool, err err
 		return false, err
 	}
 	founding := foundedBy(*r.Master)
-	id := cmp.Or(had.ID, r.ID, founding.ID)
-	keys, err := e.newKeyFolder(id)
-	if err != nil {
+	if wanted := cmp.Or(r.ID, founding.ID); had.Events == 1 && had.ID != wanted {
+		if !r.Replace {
+			return false, fmt.Errorf("that is not the master secret of %s, which this agent has, but of %s. Nothing was changed.\nIf backstay id init was run by mistake, add --replace", had.ID, wanted)
+		}
+		had = self{}
+	}
+	s, id := self{}, cmp.Or(had.ID, r.ID, founding.ID)
+	if s.keys, err = e.newKeyFolder(id); err != nil {
 		return false, err
 	}
-	r.Engine, r.Logs = e, append(r.Logs, founding, copyIn(keys, id))
-	d, relays, err := r.gather(ctx, id)
-	switch {
-	case err != nil:
+	r.Engine, r.Logs = e, append(r.Logs, founding, copyIn(s.keys, id))
+	if s.Dossier, alone, err = r.latest(ctx, id); err != nil {
 		return false, err
-	case len(relays) > 0 && !answered(relays) && !r.Offline:
-		return false, fmt.Errorf("no relay has answered, and they may hold a later key log. Nothing was changed.%s\nTry again, or go on with --offline, which overrules any rotation that is not known here", troubles(relays))
-	case d.Events == 0:
-		return false, fmt.Errorf("%w for %s, and the secret did not found it.\nGive its file with --log, or a relay that has it with --relay", errUnknownIdentity, id)
 	}
-	s := self{Dossier: d, keys: keys}
 	if _, err := s.master(r.Authority); err != nil {
 		return false, err
 	}
 	if h := s.holding(); had.ID != "" && h.Working == here && (h.Next == here || had.own.NextAway) && s.Successor == "" && !r.Replace {
 		return false, fmt.Errorf("the keys of %s are here and in order, so nothing was changed.\nTo test a backup, run: backstay id check. If the next key may be stolen, add --replace", id)
 	}
-	if err := e.adopt(ctx, d, r.By, func(own *identity.Own) { own.Checked, own.NextAway = d.Root, false }); err != nil {
+	if r.KeepMaster {
+		err = s.keys.Put(keylog.Master, *r.Master)
+	}
+	if err == nil {
+		err = e.adopt(ctx, s.Dossier, r.By, func(own *identity.Own) { own.Checked, own.NextAway = s.Root, false })
+	}
+	if err != nil {
 		return false, err
 	}
-	if r.KeepMaster {
-		if err := keys.Put(keylog.Master, *r.Master); err != nil {
-			return false, err
-		}
-	}
-	return had.ID == "" && !answered(relays), e.withSelf(ctx, func(s self) error {
-		return e.extend(ctx, s, keylog.Draft{Role: keylog.Master, Secret: *r.Master, Salt: randomTag()}, r.By)
+	overrule := keylog.Change{Veto: slices.ContainsFunc(s.Forks, func(f keylog.Fork) bool { return !s.Settles(f) })}
+	return alone && had.ID == "", e.withSelf(ctx, func(s self) error {
+		return e.extend(ctx, s, keylog.Draft{Role: keylog.Master, Secret: *r.Master, Salt: randomTag(), Change: overrule}, r.By)
 	})
 }
 
-// adopt makes an identity the agent's own, keys or none.
-func (e *Engine) adopt(ctx context.Context, d dossier.Dossier, by string, change func(*identity.Own)) error {
-	if _, err := e.learn(ctx, d); err != nil {
-		return err
+// latest is the log to go on from. Of two branches it takes the longer, so that the least is overruled, or the one that guardians have recovered.
+func (r Recovering) latest(ctx context.Context, id keylog.ID) (d dossier.Dossier, alone bool, err error) {
+	d, relays, err := r.gather(ctx, id)
+	alone = !slices.ContainsFunc(relays, func(r dossier.Relay) bool { return r.Trouble == "" })
+	switch {
+	case err != nil:
+		return d, alone, err
+	case len(relays) > 0 && alone && !r.Offline:
+		return d, alone, fmt.Errorf("no relay has given the key log, which may go further than what is at hand. Nothing was changed.%s\nPin the relays that the agent had, or go on with --offline", troubles(relays))
+	case d.Events == 0:
+		return d, alone, fmt.Errorf("%w for %s, and the secret did not found it.\nGive its file with --log, or a relay that has it with --relay", errUnknownIdentity, id)
 	}
+	for _, relay := range relays {
+		if len(d.Forks) > 0 && relay.Trouble == "" {
+			theirs, _, _ := relaylink.Relay(relay.URL).Pull(ctx, id, d.Log) // one that fails now has no branch
+			if theirs.Events > d.Events || theirs.Events > theirs.Shared(d.Log) && theirs.Root != d.Root && d.Root == keylog.Master.Signer(*r.Master).Key() {
+				d = theirs.Merge(d)
+			}
+		}
+	}
+	return d, alone, nil
+}
+
+// adopt makes an identity the agent's own, with this very log, keys or none.
+func (e *Engine) adopt(ctx context.Context, d dossier.Dossier, by string, change func(*identity.Own)) error {
 	return e.write(ctx, store.Durable, func(t txn) error {
 		own, err := identity.Get(t.Tx, t.agent)
-		if own.ID != "" && own.ID != d.ID {
-			return fmt.Errorf("this agent's identity is %s, and not %s.\nUse another agent", own.ID, d.ID)
-		} else if err == nil && own.ID == "" {
-			own.ID, own.Since = d.ID, t.now
+		held, heldErr := e.dossier(t, d.ID)
+		if err = cmp.Or(err, heldErr); err == nil && own.ID != d.ID {
+			own = identity.Own{ID: d.ID, Since: t.now}
 			_, err = t.log(model.EventIdentity, "", by+" began to recover "+string(d.ID))
 		}
 		change(&own)
-		return cmp.Or(err, identity.Put(t.Tx, t.agent, own))
+		from := d.Shared(held.Log)
+		return cmp.Or(err, identity.PutLines(t.Tx, t.agent, d.ID, from, d.Lines[from:]), identity.PutHearsay(t.Tx, t.agent, d.ID, d.Hearsay), identity.Put(t.Tx, t.agent, own))
 	})
 }
 
@@ -92,6 +114,7 @@ func (e *Engine) Migrate(ctx context.Context, a Authority, unproved bool) (prove
 	if err := e.RequireOperator(ctx, "migrating the identity"); err != nil {
 		return false, err
 	}
+	_, _ = e.Sync(ctx, false) // the old id's mail cannot be fetched afterwards
 	old, err := e.self(ctx)
 	if err != nil {
 		return false, err

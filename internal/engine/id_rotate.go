@@ -80,6 +80,8 @@ func (e *Engine) rotate(ctx context.Context, s self, a Authority, c keylog.Chang
 	return err
 }
 
+const superseded = "its keys were changed on another machine, so this one no longer speaks for it. Only if that was not your doing, take it back with: backstay id recover"
+
 // workingKey first replaces one that is lost, or whose time has come.
 func (e *Engine) workingKey(ctx context.Context, s self) (keylog.Secret, error) {
 	if err := e.tidyKeys(ctx, s); err != nil {
@@ -92,6 +94,8 @@ func (e *Engine) workingKey(ctx context.Context, s self) (keylog.Secret, error) 
 		return working, fmt.Errorf("%s is deprecated in favour of %s, and signs nothing.\nIf that was not your doing, take it back with: backstay id recover", s.ID, s.Successor)
 	case err == nil:
 		return working, e.renewIfDue(ctx, s)
+	case s.own.Superseded: // to replace the key would take the identity from its new home
+		return working, model.Refuse(model.ErrFenced, "%s: %s.", s.ID, superseded)
 	case !lost:
 		return working, fmt.Errorf("the working key cannot be read: %w", err)
 	}

@@ -38,10 +38,13 @@ func (e *Engine) sign(ctx context.Context, kind keylog.Kind, statement keylog.St
 	if e.stage != nil {
 		return signature, errors.New("nothing is signed inside a stage, as its work may be discarded.\nSign it after the commit")
 	}
-	err = e.withSelf(ctx, func(self) error {
+	err = e.withSelf(ctx, func(before self) error {
 		s, k, err := e.runKey(ctx)
 		if err != nil {
 			return err
+		}
+		if s.Last != before.Last {
+			_, _ = e.Sync(ctx, true) // or nobody could verify what the new key signs
 		}
 		return e.write(ctx, store.Durable, func(t txn) error {
 			if now, err := e.selfIn(t); err != nil || now.Last != s.Last {

@@ -41,8 +41,8 @@ func (l *relayLink) exchange(ctx context.Context) error {
 		}
 		failpoint.Hit(failpoint.AfterMailPut)
 		for i, m := range out {
-			if l.Sent = m.Turn; got.Refused[i] != nil {
-				l.refusal = relaywire.Refuse(got.Refused[i].Code, "%s", plain.Short(got.Refused[i].Message, 200))
+			if l.Sent = m.Turn; got.Refused[i] != nil && (l.caresFor == "" || l.caresFor == m.To) {
+				l.refusal = relaywire.Refuse(got.Refused[i].Code, "a message for %s, as %s", m.To, plain.Short(got.Refused[i].Message, 200))
 			}
 		}
 		var err error

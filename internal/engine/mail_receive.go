@@ -143,8 +143,8 @@ func (e *Engine) storeMail(t txn, arrivals []arrival, rejected []string) error {
 			err = identity.AddPeer(t.Tx, t.agent, a.From)
 		}
 	}
-	if counters.Stored > before && counters.Stored-counters.Handed > maxUnread {
-		return fmt.Errorf("%d messages are unread, so no more are taken. Read them with: backstay mail receive", before-counters.Handed)
+	if unread, _ := mail.Count(t.Tx, t.agent, counters.Handed); counters.Stored > before && unread > maxUnread {
+		return errors.New("too many messages are unread, so no more are taken. Read them with: backstay mail receive")
 	}
 	if len(rejected) > 0 && err == nil {
 		_, err = t.log(model.EventMail, "", fmt.Sprintf("%d message(s) were rejected: %s", len(rejected), rejected[0]))
@@ -167,7 +167,7 @@ func (t txn) acknowledge(a arrival) error {
 }
 
 func (e *Engine) storeMessage(t txn, a arrival, c *mail.Counters) error {
-	m := mail.In{Number: c.Stored + 1, ID: a.ID, Kind: a.Type, From: a.From, Epoch: a.epoch, At: t.now, Body: strings.ToValidUTF8(string(a.Body), "\uFFFD")}
+	m := mail.In{Number: max(c.Stored, c.Floor) + 1, ID: a.ID, Kind: a.Type, From: a.From, Epoch: a.epoch, At: t.now, Body: strings.ToValidUTF8(string(a.Body), "\uFFFD")}
 	if failpoint.Off(failpoint.OneDelivery) {
 		m.ID = randomTag()
 	}
@@ -183,7 +183,7 @@ func (e *Engine) storeMessage(t txn, a arrival, c *mail.Counters) error {
 	if a.Type == keylog.Notice {
 		m.Body = a.sender.Notice(t.config().Identity.WithDefaults().TooFast)
 	}
-	c.Stored++
+	c.Stored = m.Number
 	return mail.PutIn(t.Tx, t.agent, m)
 }
 
@@ -222,7 +222,7 @@ func (e *Engine) Receive(ctx context.Context, r Receiving) (messages []Message, 
 		if err != nil || len(messages) == 0 {
 			return err
 		}
-		if messages[0].Number <= counters.Handed+1 {
+		if r.After == nil || *r.After <= max(counters.Handed, counters.Floor) {
 			counters.Handed = max(counters.Handed, messages[len(messages)-1].Number)
 		}
 		return cmp.Or(mail.PutCounters(t.Tx, t.agent, counters), mail.Prune(t.Tx, t.agent, counters.Handed, t.now.Add(-inboxKept)))

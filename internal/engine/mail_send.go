@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/relaywire"
+	"github.com/backstay/backstay/internal/pure/slip39"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -64,11 +66,22 @@ func (e *Engine) checkMail(m Sending) error {
 		if len(body) > relaywire.MaxBodyBytes || !utf8.ValidString(body) {
 			return fmt.Errorf("message %d is not UTF-8 text of at most 64 KiB, so nothing was sent.\nSend where to find it, with its signature", i+1)
 		}
-		if e.redactor.Surely(body) {
+		if e.redactor.Surely(body) || holdsShare(body) {
 			return fmt.Errorf("message %d holds a secret, and mail is stored and relayed in the clear, so nothing was sent.\nTake the secret out", i+1)
 		}
 	}
 	return e.checkName("key", m.Key)
+}
+
+func holdsShare(text string) bool {
+	for line := range strings.Lines(text) {
+		if words := strings.Count(line, " ") + 1; words >= 33 && words < 40 {
+			if _, err := slip39.ParseShare(line); err == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // SendMail has the mail on disk before any relay hears of it.
@@ -92,12 +105,13 @@ func (e *Engine) SendMail(ctx context.Context, m Sending) (sent Sent, err error)
 		return sent, err
 	}
 	failpoint.Hit(failpoint.AfterMailQueued)
-	how := syncing{enough: always}
+	how := syncing{enough: always, to: m.To}
 	if m.Wait > 0 {
-		how = syncing{func() bool {
+		how.enough = func() bool {
 			acked, expired := e.fateOf(ctx, ids, until)
 			return acked+expired == len(ids)
-		}, e.clock.Now().Add(min(m.Wait, relaywire.LongestLife))}
+		}
+		how.until = e.clock.Now().Add(min(m.Wait, relaywire.LongestLife))
 	}
 	if sent.Round, err = e.sync(ctx, how); !errors.Is(err, model.ErrFenced) {
 		err = nil // it is queued, and a caller who is told otherwise would send it again
@@ -189,17 +203,18 @@ func (e *Engine) requeue(ctx context.Context) error {
 	}
 	return e.write(ctx, store.Lazy, func(t txn) error {
 		counters, err := mail.GetCounters(t.Tx, t.agent)
-		err, expired := cmp.Or(err, look(t)), 0
+		err, expired := cmp.Or(err, look(t)), map[keylog.ID]int{}
 		for _, m := range due {
 			if m.Try++; t.now.Before(m.Expires) {
 				err = cmp.Or(err, t.enqueue(&counters, m))
 				continue
 			}
-			m.Turn, expired = 0, expired+1
+			m.Turn = 0
+			expired[m.To]++
 			err = cmp.Or(err, mail.PutOut(t.Tx, t.agent, m))
 		}
-		if expired > 0 {
-			words := fmt.Sprintf("%d message(s) ran out with no acknowledgement, and are not sent again. Whether they were read is unknown", expired)
+		for to, n := range expired {
+			words := fmt.Sprintf("%d message(s) for %s ran out with no acknowledgement, and are not sent again. Whether they were read is unknown", n, to)
 			_, logErr := t.log(model.EventMail, "", words)
 			err = cmp.Or(err, logErr, t.news(model.TopicRelay, "", words))
 		}

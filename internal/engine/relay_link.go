@@ -25,8 +25,9 @@ type relayLink struct {
 	// saved is what the store has. register means that the next login is to register too.
 	saved    mail.Link
 	register bool
-	// refusal is the last word of the relay on a message that it would not hold.
-	refusal error
+	// refusal is the relay's last word on a message that it would not hold, and that is for caresFor if that is set.
+	refusal  error
+	caresFor keylog.ID
 }
 
 // call makes a request under a credential, and mends whatever the relay says is in its way.
@@ -160,7 +161,7 @@ func (l *relayLink) conclude(ctx context.Context, err error) {
 	link, was := l.Link, l.saved
 	if link != was && l.writeUnfenced(context.WithoutCancel(ctx), store.Lazy, func(t txn) (err error) {
 		if (link.Trouble == "") != (was.Trouble == "") || link.Code != was.Code {
-			words, topic := "the relay "+link.Relay.String(), model.TopicRelay
+			words, topic := "the relay "+link.String(), model.TopicRelay
 			if link.Trouble == "" {
 				words, topic = "the relay "+link.URL+" answers again", model.TopicRecovered
 			} else if link.Code == relaywire.Fenced {

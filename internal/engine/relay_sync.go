@@ -40,6 +40,8 @@ type syncing struct {
 	enough func() bool
 	// until keeps asking, for as long as it is not enough.
 	until time.Time
+	// to, if set, is the reader whose mail the caller cares about.
+	to keylog.ID
 }
 
 func always() bool { return true }
@@ -66,7 +68,7 @@ func (e *Engine) sync(ctx context.Context, how syncing) (done Round, err error) 
 	failures := make([]error, len(links))
 	for i, l := range links {
 		work.Go(func() {
-			for {
+			for l.caresFor = how.to; ; {
 				began := time.Now()
 				failures[i] = cmp.Or(e.requeue(ctx), l.exchange(ctx))
 				l.conclude(ctx, failures[i])
@@ -82,7 +84,7 @@ func (e *Engine) sync(ctx context.Context, how syncing) (done Round, err error) 
 	work.Wait()
 	for _, l := range links {
 		if l.Trouble == "" && l.refusal != nil {
-			l.Code, l.Trouble = relaylink.CodeOf(l.refusal), "it has refused a message, as "+l.refusal.Error()
+			l.Code, l.Trouble = relaylink.CodeOf(l.refusal), "it has refused "+l.refusal.Error()
 		}
 		if done.Relays = append(done.Relays, l.Relay); l.Trouble == "" {
 			done.Well++

@@ -1,6 +1,7 @@
 package identity_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -92,6 +93,10 @@ func TestARecoveryWaitsAndItsOwnerIsWarned(t *testing.T) {
 	g.relays[0].Kill()
 	g.relays[1].Kill()
 	g.claim().Want(125, "2 of the relays must")
+	g.Backstay("id", "veto").Want(120, "NO EFFECT", "1 of 3")
+	must(t, os.RemoveAll(g.relays[0].Data()))
+	g.relays[0].Restart()
+	g.Sh("backstay id sync; backstay status").Want(0, "has a new key")
 
 	control := newGuarded(t, "1h", failpoint.WaitingPeriod)
 	control.request()

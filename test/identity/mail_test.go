@@ -190,6 +190,8 @@ func TestMailIsBoundedAndStaysText(t *testing.T) {
 	send("\xff").Want(125, "UTF-8")
 	send(" \n").Want(125, "empty")
 	send("use ghp_0123456789abcdefghij").Want(125, "secret")
+	send(keylog.Secret{}.Text()).Want(125, "secret")
+	send("keep this:\n"+a.shares()[0]).Want(125, "secret")
 	send("late", "--expires", "721h").Want(125, "30 days")
 	send("late", "--expires", "300ms", "--wait").Want(120, "unknown")
 	a.Backstay("mail", "send", "bs1short", "hello").Want(125, "52 more")

@@ -201,3 +201,34 @@ func TestTheRelayLimitsSizeRateAndWhoMayJoin(t *testing.T) {
 	must(t, os.Remove(closed.Data()+"/relay.key"))
 	a.Backstay("relay", "--data", closed.Data()).Want(125, "Put relay.key back")
 }
+
+func TestAnOldMachineDoesNotTakeARecoveredIdentityBack(t *testing.T) {
+	t.Parallel()
+	r := rig.NewRelay(t)
+	old, fresh := newAgent(t, rig.Relays(r)), newAgent(t, rig.Relays(r))
+	shares := strings.Join(old.shares(), "\n")
+	feed(fresh.World, shares, "id", "recover").Want(125, "by mistake")
+	feed(fresh.World, shares, "id", "recover", "--replace").Want(0, old.id)
+	old.Backstay("id", "sync").Want(122, "on another machine")
+	old.Sh("backstay status; echo | backstay id sign").Want(122, "IDENTITY")
+	if fresh.Backstay("id", "sync").Want(0); show(fresh.World).Seq != 1 {
+		t.Error("the old machine has rotated")
+	}
+}
+
+func TestARecoveryThatKnewNoLaterLogDestroysNone(t *testing.T) {
+	t.Parallel()
+	r, empty := rig.NewRelay(t), rig.NewRelay(t)
+	a, w := newAgent(t, rig.Relays(r)), rig.New(t, rig.Relays(empty))
+	shares := strings.Join(a.shares(), "\n")
+	a.Sh("backstay id rotate && echo report >f && backstay id sign f >f.sig && backstay id rotate").Want(0)
+	feed(w, shares, "id", "recover").Want(125, "--offline")
+	feed(w, shares, "id", "recover", "--offline").Want(0, "forked")
+	w.Write("backstay.toml", rig.Relays(r, empty))
+	w.Sh("backstay apply && backstay id sync && backstay status").Want(0, "FORKED")
+	feed(w, shares, "id", "recover", "--replace").Want(0, "key 3")
+	w.Backstay("id", "sync").Want(0)
+	for _, at := range []*rig.Relay{r, empty} {
+		rig.Empty(t).Backstay("id", "verify", a.Path("f"), "--relay", at.URL).Want(0)
+	}
+}

@@ -20,6 +20,8 @@ type Own struct {
 	Checked keylog.Key      `json:"checked,omitzero"`
 	// NextAway means that the next key is kept off this machine.
 	NextAway bool `json:"next_away,omitempty"`
+	// Superseded means that the last event was made on another machine.
+	Superseded bool `json:"superseded,omitempty"`
 	// Claim is the recovery that this agent has asked guardians for.
 	Claim keylog.Proof `json:"claim,omitzero"`
 }

@@ -35,6 +35,12 @@ func Since(tx *store.Tx, agent, number int64, limit int) ([]In, error) {
 	return store.List(tx, "SELECT record FROM mail_in WHERE agent_id = ? AND number > ? ORDER BY number LIMIT ?", []any{agent, number, limit}, record[In])
 }
 
+// Count counts those with a higher number.
+func Count(tx *store.Tx, agent, number int64) (n int, err error) {
+	_, err = tx.Get("SELECT count(*) FROM mail_in WHERE agent_id = ? AND number > ?", []any{agent, number}, &n)
+	return n, err
+}
+
 // Prune forgets the messages up to a number that came before a time.
 func Prune(tx *store.Tx, agent, number int64, before time.Time) error {
 	return tx.Exec("DELETE FROM mail_in WHERE agent_id = ? AND at < ? AND number + 0 <= ?", agent, before.UnixMicro(), number)

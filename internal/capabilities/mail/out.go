@@ -70,6 +70,8 @@ type Counters struct {
 	// Stored is the number of the last message in the inbox, and Handed of the last that the reader was given.
 	Stored int64 `json:"stored"`
 	Handed int64 `json:"handed"`
+	// Floor is above any number that was given out before a restore.
+	Floor int64 `json:"floor,omitempty"`
 }
 
 // GetCounters reads them.

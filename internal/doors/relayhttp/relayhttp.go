@@ -61,10 +61,7 @@ func Serve(ctx context.Context, r *relay.Relay, l net.Listener, perSecond int, t
 func (s *server) routes() http.Handler {
 	r, mux := s.relay, http.NewServeMux()
 	for pattern, answer := range map[string]func(*http.Request) (any, error){
-		"/": func(*http.Request) (any, error) {
-			return nil, relaywire.Refuse(relaywire.NotFound, "this is a backstay relay, and it has no such route")
-		},
-		"GET " + relaywire.PathRelay:         func(*http.Request) (any, error) { return r.About(), nil },
+		"/":                                  s.about,
 		"GET " + relaywire.PathLogs + "{id}": s.view,
 		"POST " + relaywire.PathLogs + "{id}": signed(func(q call, events relaywire.Events) (any, error) {
 			return struct{}{}, r.Witness(q.ctx, q.Signed, q.id, events)
@@ -86,6 +83,13 @@ func (s *server) routes() http.Handler {
 		})
 	}
 	return mux
+}
+
+func (s *server) about(request *http.Request) (any, error) {
+	if request.Method != http.MethodGet || request.URL.Path != relaywire.PathRelay {
+		return nil, relaywire.Refuse(relaywire.NotFound, "this is a backstay relay, and it has no such route")
+	}
+	return s.relay.About(), nil
 }
 
 func (s *server) view(request *http.Request) (any, error) {

@@ -76,7 +76,7 @@ func (d Dossier) Warnings(tooFast time.Duration) []string {
 	warnings := []string{}
 	for _, f := range d.Forks {
 		if !d.Settles(f) {
-			warnings = append(warnings, fmt.Sprintf("its key log has FORKED: another event %d was signed too, so its next key was in two places. Its owner ends that with: backstay id recover --replace", f.Seq))
+			warnings = append(warnings, fmt.Sprintf("its key log has FORKED: another event %d was signed too, by a copy of a key or from an older log. Its owner ends that with: backstay id recover --replace", f.Seq))
 		}
 	}
 	for _, p := range d.Recoveries {

@@ -48,7 +48,7 @@ func TestAnyChangeToASignedRequestShows(t *testing.T) {
 		t.Fatal(err, readErr, headers)
 	}
 	changed := []Request{request("PUT", "/v1/mail", "{}", headers), request("POST", "/v1/logs", "{}", headers), request("POST", "/v1/mail", "[]", headers), request("POST", "/v1/mail", "{}", nil)}
-	for old, replacement := range map[string]string{"1618884473": "1618884474", `"relay"`: `"other"`, "0123": "3210", ` "content-digest"`: "", "ed25519": "hmac-sha256", `("@method"`: `("@method" "@method"`, "=(": "=1;("} {
+	for old, replacement := range map[string]string{"1618884473": "1618884474", `"relay"`: `"other"`, "0123": "3210", `"@path" "content-digest"`: `"@path"`, "ed25519": "hmac-sha256", `("@method"`: `("@method" "@method"`, "=(": "=1;("} {
 		other := maps.Clone(headers)
 		other["Signature-Input"] = strings.Replace(other["Signature-Input"], old, replacement, 1)
 		changed = append(changed, request("POST", "/v1/mail", "{}", other))

@@ -99,7 +99,7 @@ type Fork struct {
 }
 
 // Meet decides between the log that is held and another of the same identity. The first seen stands,
-// but for one thing: the master secret overrules the events of any next key, which may have been stolen.
+// but for one thing: a veto by the master secret overrules the events of any next key, which may have been stolen.
 func (l Log) Meet(offered Log) (Log, *Fork) {
 	n := l.Shared(offered)
 	switch {
@@ -120,7 +120,7 @@ func (l Log) overrules(held Log, from int) bool {
 		for _, e := range events {
 			if recovered = e.Type == Recovery; recovered {
 				break
-			} else if e.Type == Restore {
+			} else if e.Type == Restore && e.Veto {
 				at = max(at, e.At)
 			}
 		}
@@ -140,9 +140,9 @@ func (l Log) Proves(f Fork) bool {
 	return err == nil
 }
 
-// Settles reports whether the master secret or the guardians have spoken since a fork was seen.
+// Settles reports whether the master secret has overruled a fork since it was seen, or the guardians have.
 func (l Log) Settles(f Fork) bool {
-	return slices.ContainsFunc(l.History[min(max(f.Seq, f.Seen), l.Events):], func(e Event) bool { return e.Type != Rotation })
+	return slices.ContainsFunc(l.History[min(max(f.Seq, f.Seen), l.Events):], func(e Event) bool { return e.Type == Recovery || e.Type == Restore && e.Veto })
 }
 
 const maxForks = 4

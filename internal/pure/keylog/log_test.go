@@ -171,7 +171,7 @@ func TestARecoveryIsFlaggedIfItsWaitOrItsGuardiansAreTooNew(t *testing.T) {
 
 func TestOfTwoBranchesTheFirstSeenStandsUnlessTheMasterSecretOverrulesIt(t *testing.T) {
 	o := found(keylog.Secret{9}).rotated(keylog.Change{Guardians: guardians()})
-	thief, honest, restored := o.rotated(keylog.Change{Veto: true}), o.rotated(keylog.Change{}), o.rotated(keylog.Change{}).restored(keylog.Change{})
+	thief, honest, restored := o.rotated(keylog.Change{Veto: true}), o.rotated(keylog.Change{}), o.rotated(keylog.Change{}).restored(keylog.Change{Veto: true})
 	final := o.restored(keylog.Change{Successor: found(keylog.Secret{8}).ID})
 	for name, c := range map[string]struct {
 		held, offered, kept owner
@@ -179,6 +179,7 @@ func TestOfTwoBranchesTheFirstSeenStandsUnlessTheMasterSecretOverrulesIt(t *test
 	}{
 		"two next keys":        {thief, honest, thief, false},
 		"the master overrules": {thief, restored, restored, true},
+		"but not by chance":    {thief, o.restored(keylog.Change{}), thief, false},
 		"and stays":            {restored, thief, restored, true},
 		"but not guardians":    {o.recovered(keylog.Secret{10}), restored, o.recovered(keylog.Secret{10}), false},
 		"nor its own last":     {final, restored, final, false},

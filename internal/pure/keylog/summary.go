@@ -31,7 +31,7 @@ func (l Log) PastRecoveries(least time.Duration) []Recovered {
 			waited, asked := before.waitOf(*e.Proof)
 			r.Guardians, _ = before.Vouched(*e.Proof)
 			if r.By, r.WaitedSeconds = "guardians", int64(waited.Seconds()); waited < least {
-				r.Why = fmt.Sprintf("it left %s for a veto, and not %s", waited.Round(time.Second), least)
+				r.Why = fmt.Sprintf("it left %s for a veto, and not %s", waited.Truncate(time.Second), least)
 			} else if asked < named.Add(least) {
 				r.Why = fmt.Sprintf("its guardians had been named less than %s before", least)
 			}

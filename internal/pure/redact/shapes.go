@@ -37,6 +37,10 @@ var sureShapes = []shape{
 		pattern: lazy(`\b(backstay_\d+_[\w-]*[0-9a-f]{40})`),
 	},
 	{
+		hints:   []string{"backstay_secret="},
+		pattern: lazy(`BACKSTAY_SECRET=([\w-]{43})`),
+	},
+	{
 		hints:   []string{"age-secret-key-"},
 		pattern: lazy(`(?i)\b(AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58,})`),
 	},
