@@ -201,7 +201,7 @@ func (e *Engine) readPinnable(folder string) (registry.Pinned, error) {
 	}
 	pinned := registry.Pinned{Config: parsed, Scripts: map[string]string{}}
 	texts := slices.Concat(parsed.Agent.Command, []string{parsed.Agent.Health}, parsed.KeysFrom(config.KeyEnv), parsed.KeysFrom(config.KeyFile))
-	commands := append(parsed.KeysFrom(config.KeyCommand), parsed.Board.Command)
+	commands := slices.Concat(parsed.KeysFrom(config.KeyCommand), []string{parsed.Board.Command}, parsed.Drill.Commands())
 	for _, rule := range parsed.Rules {
 		texts, commands = append(texts, rule.Match, rule.Reason), append(commands, rule.Probe, rule.Undo, rule.UndoProbe, rule.ContentFrom)
 		if rule.ToolUses != (policy.ToolUses{}) {

@@ -21,9 +21,6 @@ func header(table string) string {
 }
 
 func unknownTable(name string, offset int) error {
-	if first, _, _ := strings.Cut(name, "."); first == "drill" {
-		return mistakeAt(offset, "[drill] is not supported by this version of backstay; remove it")
-	}
 	closest := nearest(name, tableNames())
 	if singular := strings.TrimSuffix(name, "s"); isList(singular) {
 		closest = singular
@@ -35,7 +32,7 @@ func unknownTable(name string, offset int) error {
 func unknownKey(key, table string, offset int) error {
 	homes := slices.DeleteFunc(tableNames(), func(home string) bool { return !slices.Contains(keysOf(home), key) })
 	for _, home := range homes {
-		sibling := strings.HasPrefix(table, "ladder") && strings.HasPrefix(home, "ladder")
+		sibling := strings.HasPrefix(table, "ladder") && strings.HasPrefix(home, "ladder") || strings.HasPrefix(table, "drill") && strings.HasPrefix(home, "drill")
 		if table != "" && !sibling && home != "agent" && home != "rule" && (table != "agent" || len(homes) > 1) {
 			continue
 		}

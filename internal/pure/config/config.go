@@ -53,6 +53,8 @@ type Config struct {
 
 	Identity Identity `json:"identity,omitzero"`
 
+	Drill Drill `json:"drill,omitzero"`
+
 	Schedules []Schedule `json:"schedules,omitempty"`
 	Heartbeat Heartbeat  `json:"heartbeat,omitzero"`
 

@@ -44,7 +44,7 @@ func decode(text []byte) (Config, error) {
 	return d.config, cmp.Or(
 		d.validateRules(), d.validateChannels(), d.validateSchedules(), d.validateServe(),
 		d.validateDecay(), d.validateBackup(), d.validateSearch(),
-		d.validateGateway(), d.validateAPIs(), d.validateLadders(),
+		d.validateGateway(), d.validateAPIs(), d.validateLadders(), d.validateDrill(),
 	)
 }
 
@@ -123,6 +123,11 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 		return d.ladderSetter(name)
 	case "identity":
 		return c.Identity.set
+	case "drill":
+		return c.Drill.set
+	case "drill.custom":
+		c.Drill.Custom = append(c.Drill.Custom, OwnDrill{})
+		return func(key string, v value) error { return c.Drill.Custom[i].set(key, v) }
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

@@ -22,6 +22,7 @@ func tableNames() []string {
 		"model", "api", "gateway", "budget",
 		"ladder", "ladder.step", "ladder.watch", "loop",
 		"identity",
+		"drill", "drill.custom",
 	}
 }
 
@@ -29,7 +30,7 @@ func isList(table string) bool {
 	switch table {
 	case "rule", "notify", "schedule", "canary":
 		return true
-	case "model", "api", "budget", "ladder", "ladder.step", "ladder.watch":
+	case "model", "api", "budget", "ladder", "ladder.step", "ladder.watch", "drill.custom":
 		return true
 	}
 	return false
@@ -53,6 +54,10 @@ func keysOf(table string) []string {
 		return []string{"listen", "hold", "stall", "timeout", "patience", "record"}
 	case "identity":
 		return []string{"relays", "peers", "rotate_every", "too_fast"}
+	case "drill":
+		return []string{"setup", "check", "env", "home", "reach", "harmless", "lag", "timeout", "unconfined", "require_gate"}
+	case "drill.custom":
+		return []string{"name", "area", "fault", "when", "step", "kill", "check"}
 	case "loop":
 		return []string{"guard", "repeats", "wait", "ignore"}
 	case "ladder":
