@@ -28,7 +28,7 @@ gone, and its brief is written. Exit 0 ends the run.
 
 Exit codes:
   0        the agent exited 0, or the run was stopped by SIGTERM, SIGHUP or SIGQUIT
-  118      the agent kept failing, or failed after its task was undone
+  118      the agent kept failing, failed after its task was undone, or has not passed a required gate
   121      the agent kept asking for what was denied
   122      another run owns this agent
   125      backstay failed, or bad usage

@@ -44,6 +44,7 @@ func (e *Engine) Doctor(ctx context.Context) []Check {
 		{"schedules", e.checkSchedules},
 		{"memory", e.checkMemory},
 		{"decay", e.checkBaseline},
+		{"drills", e.checkDrills},
 		{"checkpoints", e.checkCheckpoints},
 	} {
 		health, detail, err := c.run(ctx)

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backstay/backstay/internal/capabilities/registry"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/redact"
 	"github.com/backstay/backstay/internal/pure/shell"
@@ -90,10 +91,12 @@ func (e *Engine) captureRule(text string) *model.Script {
 	return s
 }
 
-func (e *Engine) pinsOf(text string) map[string]string {
+func (e *Engine) pinsOf(text string) map[string]string { return pinsIn(*e.pinned(), text) }
+
+func pinsIn(p registry.Pinned, text string) map[string]string {
 	pins := map[string]string{}
 	for _, path := range shell.Scripts(text) {
-		if sum, pinned := e.pinned().Scripts[path]; pinned {
+		if sum, pinned := p.Scripts[path]; pinned {
 			pins[path] = sum
 		}
 	}

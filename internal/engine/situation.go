@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/lease"
 	"github.com/backstay/backstay/internal/capabilities/ledger"
 	"github.com/backstay/backstay/internal/capabilities/task"
+	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/instruct"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -27,9 +28,11 @@ func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error
 		if s.Tasks = shown(tasks); err == nil {
 			s.Identity, err = e.identityView(t)
 		}
+		drills, drillsErr := t.latestDrills()
+		s.FailedDrills = drill.Failures(drills)
 		o, ordersErr := t.allOrders()
 		s.Constraints, s.Owed = judged(o.constraints, instruct.Judge(o.all)), []model.Debt{}
-		if err = cmp.Or(err, ordersErr); err != nil || !t.config().Handoff.Verify {
+		if err = cmp.Or(err, drillsErr, ordersErr); err != nil || !t.config().Handoff.Verify {
 			return err
 		}
 		owed, err := debt.All(t.Tx, t.agent)

@@ -131,19 +131,26 @@ func (s *supervisor) lostLease() error {
 }
 
 func (s *supervisor) acquire() (err error) {
-	if s.Firing {
+	if s.Firing { // it is not held to the gate, as its command may be the drill that passes that
 		s.run, err = s.engine.StartFiringRun(s.stops.soft, s.Lease)
 		return err
 	}
-	for waiting := false; ; waiting = true {
-		s.run, err = s.engine.StartRun(s.stops.soft, s.Lease, s.Task, shell.Join(s.Argv))
+	for waiting, wasGated := false, false; ; waiting = true {
+		if err = s.engine.RequireGate(s.stops.soft); err == nil {
+			s.run, err = s.engine.StartRun(s.stops.soft, s.Lease, s.Task, shell.Join(s.Argv))
+		}
+		// A standby that was let in outwaits a gate that has shut since, or each apply would end it.
+		gated := waiting && errors.Is(err, model.ErrBreaker)
 		// A standby has nothing better to do than to outwait a locked store too.
-		if err == nil || !s.Standby || !errors.Is(err, model.ErrFenced) && !errors.Is(err, model.ErrStore) {
+		if err == nil || !s.Standby || !gated && !errors.Is(err, model.ErrFenced) && !errors.Is(err, model.ErrStore) {
 			return err
 		}
-		if !waiting {
+		if gated && !wasGated {
+			s.Tell("standing by, and unable to take over: " + err.Error())
+		} else if !waiting {
 			s.Tell("standing by: " + firstLine(err))
 		}
+		wasGated = gated
 		if err := sleep(s.stops.soft, min(s.Lease/4, 250*time.Millisecond)); err != nil {
 			return err
 		}

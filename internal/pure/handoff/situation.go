@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/agenda"
+	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/recovery"
@@ -37,6 +38,8 @@ type Situation struct {
 	Backup *Backup `json:"backup"`
 	// Identity is nil for an agent with none.
 	Identity *Identity `json:"identity"`
+	// FailedDrills are those whose latest result is a failure. Only a status has them.
+	FailedDrills []drill.Recorded `json:"failed_drills,omitzero"`
 	// Models is nil where none is pinned.
 	Models *Models `json:"models"`
 	// Keeper is nil where nothing needs one, and Heartbeat where no deadline is pinned.

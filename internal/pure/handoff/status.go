@@ -78,6 +78,7 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	}
 	s.writeModels(b)
 	s.Identity.write(b)
+	s.writeDrills(b)
 	for _, line := range s.memoryLines() {
 		fmt.Fprintf(b, "MEMORY  %s\n", line)
 	}

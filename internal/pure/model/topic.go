@@ -60,6 +60,7 @@ var defaultModes = [...]struct {
 	{TopicFallback, Transparent}, {TopicNoModel, HonestFailure}, {TopicBudget, HonestFailure},
 	{TopicLoop, Participatory}, {TopicDegraded, Transparent}, {TopicExhausted, HonestFailure},
 	{TopicIdentity, Transparent}, {TopicRelay, Transparent},
+	{TopicDrill, HonestFailure},
 }
 
 // Of gives a topic's mode, or its default.

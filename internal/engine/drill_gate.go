@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/backstay/backstay/internal/pure/drill"
+	"github.com/backstay/backstay/internal/pure/failpoint"
+	"github.com/backstay/backstay/internal/pure/model"
+)
+
+// RequireGate refuses with model.ErrBreaker if the rules that are pinned now demand the gate, and it is not passed under them.
+func (e *Engine) RequireGate(ctx context.Context) error {
+	if err := e.refresh(ctx); err != nil || !e.Config().Drill.RequireGate || failpoint.Off(failpoint.DrillGate) {
+		return err
+	}
+	latest, err := e.LatestDrills(ctx)
+	if why := drill.WhyNotGate(latest); err == nil && why != "" {
+		return model.Refuse(model.ErrBreaker, "%s is not started, as require_gate is set and %s.\nPass it with: backstay drill gate", e.agent.Name, why)
+	}
+	return err
+}
+
+func (e *Engine) checkDrills(ctx context.Context) (Health, string, error) {
+	latest, err := e.LatestDrills(ctx)
+	health, detail := Well, "the gate is passed under the present rules"
+	if why := drill.WhyNotGate(latest); why != "" && e.Config().Drill.RequireGate {
+		health, detail = Warning, why+", so backstay run will not start the agent. Run: backstay drill gate"
+	} else if why != "" {
+		detail = why + "; try it with: backstay drill gate"
+	}
+	if failures := drill.Failures(latest); len(failures) > 0 {
+		detail += ". Failed when last run: " + strings.Join(drillNames(failures), ", ")
+	}
+	return health, detail, err
+}

@@ -1,0 +1,7 @@
+package model
+
+// What drills record and tell.
+const (
+	EventDrill EventKind = "drill"
+	TopicDrill Topic     = "drill"
+)
