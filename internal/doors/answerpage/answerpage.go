@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/pure/markup"
 	"github.com/backstay/backstay/internal/pure/model"
 )
 
@@ -47,7 +48,7 @@ func (p *page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, string(body))
 }
 
-func (p *page) respond(r *http.Request) (int, markup) {
+func (p *page) respond(r *http.Request) (int, markup.HTML) {
 	switch r.Method {
 	case http.MethodGet, http.MethodHead:
 		q, err := p.engine.Linked(r.Context(), r.URL.Path)
@@ -61,7 +62,7 @@ func (p *page) respond(r *http.Request) (int, markup) {
 	return http.StatusMethodNotAllowed, note("Open this link in a browser", "Nothing was decided.")
 }
 
-func (p *page) answer(r *http.Request) (int, markup) {
+func (p *page) answer(r *http.Request) (int, markup.HTML) {
 	if err := r.ParseForm(); err != nil {
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
 			return http.StatusRequestEntityTooLarge, note("The answer is too long", "Nothing was decided. Go back and shorten it.")
@@ -98,7 +99,7 @@ func (p *page) form(q model.Escalation) form {
 	return form{question: q, agent: p.engine.Name(), proof: p.proof, now: time.Now()}
 }
 
-func (p *page) refuse(q model.Escalation, err error) (int, markup) {
+func (p *page) refuse(q model.Escalation, err error) (int, markup.HTML) {
 	const seeStatus = "To see what is open, run “backstay status” in the agent’s folder."
 	switch {
 	case errors.Is(err, engine.ErrLinkUsed):

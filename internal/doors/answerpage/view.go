@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/handoff"
+	"github.com/backstay/backstay/internal/pure/markup"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/permit"
 	"github.com/backstay/backstay/internal/pure/plain"
@@ -19,16 +20,16 @@ import (
 var style string
 
 // document has a title that says nothing of the question, since link previews show it.
-func document(heading string, body markup) markup {
-	return fill(`<!doctype html>
+func document(heading string, body markup.HTML) markup.HTML {
+	return markup.Fill(`<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta name="format-detection" content="telephone=no, date=no, address=no, email=no">
 <title>%s · backstay</title><style>%s</style></head>
 <body><main><h1>%s</h1>%s</main></body></html>
-`, heading, markup(style), heading, body)
+`, heading, markup.HTML(style), heading, body)
 }
 
-func note(heading, text string) markup { return document(heading, fill(`<p>%s</p>`, text)) }
+func note(heading, text string) markup.HTML { return document(heading, markup.Fill(`<p>%s</p>`, text)) }
 
 func headline(q model.Escalation) string { return plain.Exact(handoff.Headline(q)) }
 
@@ -42,7 +43,7 @@ type form struct {
 }
 
 // render puts the buttons last, so that nobody reaches them without passing the whole command.
-func (f form) render() markup {
+func (f form) render() markup.HTML {
 	q, heading, field := f.question, "An answer is needed", "Note for the agent (optional)"
 	if q.Call != nil && q.Offers(model.Approve) {
 		heading = "Approval is needed"
@@ -50,12 +51,12 @@ func (f form) render() markup {
 	if q.Offers(model.Reply) {
 		field = "Your reply, or a note to go with an option"
 	}
-	var complaint markup
+	var complaint markup.HTML
 	if f.complaint != "" {
-		complaint = fill(`<p class="complaint" role="alert">%s</p>`, f.complaint)
+		complaint = markup.Fill(`<p class="complaint" role="alert">%s</p>`, f.complaint)
 	}
 	// In a one-line field, Enter would press the first button. 600 characters fit an answer's bytes.
-	return document(heading, fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
+	return document(heading, markup.Fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
 <form method="post"><input type="hidden" name="proof" value="%s">
 <label for="note">%s</label><textarea id="note" name="note" rows="2" maxlength="600">%s</textarea>
 <div class="options">%s</div></form><p class="aside">With no answer, %s.</p>`,
@@ -64,7 +65,7 @@ func (f form) render() markup {
 
 func age(then, now time.Time) string { return plain.Span(max(now.Sub(then), time.Second)) }
 
-func facts(q model.Escalation) (list markup) {
+func facts(q model.Escalation) (list markup.HTML) {
 	for _, fact := range handoff.Facts(q) {
 		class := "said"
 		switch fact.Label {
@@ -77,18 +78,18 @@ func facts(q model.Escalation) (list markup) {
 				continue
 			}
 		}
-		list += fill(`<dt>%s</dt><dd class="%s">%s</dd>`, fact.Label, class, fact.Text)
+		list += markup.Fill(`<dt>%s</dt><dd class="%s">%s</dd>`, fact.Label, class, fact.Text)
 	}
 	return list
 }
 
-func options(q model.Escalation) (list markup) {
+func options(q model.Escalation) (list markup.HTML) {
 	for _, o := range q.Options {
 		class := "meaning"
 		if o.Name[0] <= '9' { // the numbered ones are in the agent's words
 			class = "said"
 		}
-		list += fill(`<button name="option" value="%s" aria-describedby="means-%s">%s</button><p id="means-%s" class="%s">%s</p>`,
+		list += markup.Fill(`<button name="option" value="%s" aria-describedby="means-%s">%s</button><p id="means-%s" class="%s">%s</p>`,
 			o.Name, o.Name, label(o.Name), o.Name, class, plain.Exact(o.Meaning))
 	}
 	return list
@@ -101,16 +102,16 @@ func label(option string) string {
 	}[option], "Choose "+option)
 }
 
-func outcome(q model.Escalation) markup {
-	return fill(`<dl><dt>Question</dt><dd class="said">%s</dd><dt>Outcome</dt><dd class="said">%s</dd></dl>`,
+func outcome(q model.Escalation) markup.HTML {
+	return markup.Fill(`<dl><dt>Question</dt><dd class="said">%s</dd><dt>Outcome</dt><dd class="said">%s</dd></dl>`,
 		headline(q), plain.Exact(permit.Verdict(*q.Answer)))
 }
 
-func receipt(q model.Escalation) markup {
+func receipt(q model.Escalation) markup.HTML {
 	heading := cmp.Or(map[string]string{model.Approve: "Approved", model.Deny: "Denied"}[q.Answer.Option], "Answered")
-	return document(heading, fill(`%s<p>Your answer is recorded for the agent. You can close this page.</p>`, outcome(q)))
+	return document(heading, markup.Fill(`%s<p>Your answer is recorded for the agent. You can close this page.</p>`, outcome(q)))
 }
 
-func ended(q model.Escalation, now time.Time) markup {
-	return document("This is already decided", fill(`%s<p>That was %s ago. This link can change nothing now.</p>`, outcome(q), age(q.Answer.At, now)))
+func ended(q model.Escalation, now time.Time) markup.HTML {
+	return document("This is already decided", markup.Fill(`%s<p>That was %s ago. This link can change nothing now.</p>`, outcome(q), age(q.Answer.At, now)))
 }

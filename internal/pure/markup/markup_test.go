@@ -1,4 +1,4 @@
-package answerpage
+package markup
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ func TestFilledTextStaysText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), "")
 		for _, value := range []any{text, errors.New(text)} {
-			if got := string(fill("%s", value)); strings.ContainsAny(got, `<>"'`) || html.UnescapeString(got) != text {
+			if got := string(Fill("%s", value)); strings.ContainsAny(got, `<>"'`) || html.UnescapeString(got) != text {
 				t.Fatalf("%q became %q", text, got)
 			}
 		}
@@ -22,7 +22,7 @@ func TestFilledTextStaysText(t *testing.T) {
 }
 
 func TestFilledMarkupStaysMarkup(t *testing.T) {
-	if got := fill("<p>%s</p>", fill("<b>%s</b>", "<")); got != "<p><b>&lt;</b></p>" {
+	if got := Fill("<p>%s</p>", Fill("<b>%s</b>", "<")); got != "<p><b>&lt;</b></p>" {
 		t.Fatalf("got %q", got)
 	}
 }
