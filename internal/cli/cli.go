@@ -72,7 +72,7 @@ enforces that. See it work: backstay demo`,
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},
 		{"Trust", []*cobra.Command{a.id(), a.mail()}},
 		{"Serve", []*cobra.Command{a.serve(), a.mcp(), a.relay()}},
-		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse()}},
+		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse(), drillTrial(), drillJanitor()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

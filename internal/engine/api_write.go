@@ -106,6 +106,7 @@ func (c *apiCall) resumes(g *gate, p *piece, j *call.Judged) {
 func (e *Engine) AfterAPI(ctx context.Context, attempt model.Action, status int, o model.Outcome) (a model.Action, err error) {
 	o = e.storableOutcome(o)
 	failpoint.Hit(failpoint.AfterEffect)
+	e.showEnded(attempt.Key, o.Result == model.Succeeded)
 	err = e.writeUnfenced(ctx, store.Lazy, func(t txn) (err error) {
 		if a, err = t.action(attempt.Key); err != nil {
 			return err

@@ -40,10 +40,12 @@ func (c *caller) newTrace() (model.Trace, *beacon.Beacon, error) {
 // attempt runs an admitted attempt and records its outcome.
 func (c *caller) attempt(ctx context.Context, light *beacon.Beacon) (result Result, again bool, err error) {
 	failpoint.Hit(failpoint.AfterIntent)
+	c.showBegun(c.last)
 	c.attempts++
 	c.claim.Owns, c.claim.Probed = c.last.Attempt.Number, false
 	outcome := c.runToOutcome(ctx, Dispatch{c.last, light})
 	failpoint.Hit(failpoint.AfterEffect)
+	c.showEnded(c.Key, outcome.Result == model.Succeeded)
 	if outcome.Result != model.Succeeded {
 		c.lastOutcome = Sum([]byte(outcome.Reason), outcome.Output)
 	}

@@ -67,6 +67,9 @@ func (e *Engine) recordCall(ctx context.Context, r CallResult, settleBy time.Tim
 	}
 	r.Output, r.OutputInfo = e.outputIfKept(actions, r)
 	failpoint.Hit(failpoint.AfterEffect)
+	if a, found := foremost(actions); found {
+		e.showEnded(a.Key, r.End == CallSucceeded)
+	}
 	err := e.writeUnfenced(ctx, store.Lazy, func(t txn) error {
 		if err := unreported(t); err != nil {
 			return err

@@ -131,6 +131,9 @@ func (e *Engine) judgeCall(ctx context.Context, c ToolCall, settleBy time.Time) 
 		return err
 	})
 	failpoint.Hit(failpoint.AfterIntent)
+	if err == nil && again == nil && answer.Decision != call.Deny {
+		e.showCall(ctx, c)
+	}
 	return answer, cmp.Or(err, again)
 }
 

@@ -152,6 +152,7 @@ func (e *Engine) AfterRelay(ctx context.Context, p Passage, end RelayEnd) (a mod
 		}
 	}
 	failpoint.Hit(failpoint.AfterEffect)
+	e.showEnded(p.Key, end.Answer != nil && r.End == CallSucceeded)
 	err = e.writeUnfenced(ctx, store.Lazy, func(t txn) (err error) {
 		defer failpoint.Hit(failpoint.InsideOutcome)
 		if a, err = t.action(p.Key); err != nil {

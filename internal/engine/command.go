@@ -63,6 +63,9 @@ func (e *Engine) DoCommand(ctx context.Context, c Command) (Result, error) {
 			FailedOn: c.FailedOn, IdempotentFor: c.IdempotentFor, Irreversible: c.Irreversible, Confidence: c.Confidence,
 		},
 	}
+	if e.InRun() { // a crash in the action is then no reason to lose the notes that led to it
+		_ = e.SaveMemory(ctx) // the run's own saving tells of a failure
+	}
 	if c.Probe != "" {
 		r.Probe = e.scriptProbe(model.Script{Text: c.Probe, Dir: c.Dir}, c.AbsentOn)
 	}

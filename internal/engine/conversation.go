@@ -10,6 +10,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/ledger"
 	"github.com/backstay/backstay/internal/capabilities/task"
+	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
@@ -43,6 +44,9 @@ type Visit struct {
 // what it can until ctx ends, and returns the brief. restored is for the user, if the brief has to be acknowledged.
 func (e *Engine) ConversationStarted(ctx context.Context, v Visit, compacted bool) (brief, restored string, err error) {
 	whatever := context.WithoutCancel(ctx)
+	if compacted {
+		e.show(drill.Sighting{Kind: drill.Compacted})
+	}
 	e.endLostSteps(ctx, v.Conversation)
 	_ = e.finishMoves(ctx)                                            // the brief tells of one that is left
 	_ = e.rebuildFirst(ctx, rebuilding{conversation: v.Conversation}) // a person is told of a failure

@@ -28,11 +28,18 @@ func (e *Engine) Keyring(c config.Credentials) *Keyring {
 			Getenv: e.options.Environ.Get, ReadFile: e.readKeyFile, Run: e.runKeyCommand,
 			Kept: e.Files().Keys(), Locks: e.home.KeyLocks(), Now: e.clock.Now, Learn: e.redactor.Learn,
 			IsToken: func(secret string) bool {
+				if e.store == nil { // a stranger has no gateway
+					return false
+				}
 				tokens, err := e.Tokens()
 				_, ok := tokens.Bearer(secret)
 				return err == nil && ok
 			},
-			Changed: func(news string) { _ = e.NoteModel(context.Background(), "", news) }, // the new key works without it
+			Changed: func(news string) {
+				if e.store != nil {
+					_ = e.NoteModel(context.Background(), "", news) // the new key works without it
+				}
+			},
 		}))
 	}
 	return ring.(*Keyring)

@@ -40,6 +40,9 @@ func (e *Engine) refresh(ctx context.Context) error {
 func (e *Engine) Drift() []string {
 	const remedy = "; what is pinned stays in force until: backstay apply"
 	drift := []string{}
+	if e.observer() != "" { // a drill has pinned other addresses than the file's
+		return drift
+	}
 	now, err := e.readPinnable(e.root)
 	if now.Config.Agent.Name == "" {
 		now.Config.Agent.Name = e.agent.Name

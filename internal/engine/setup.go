@@ -29,6 +29,8 @@ type Setup struct {
 	Name string
 	// Share lets this folder join an agent that another folder already has.
 	Share bool
+	// scratch stands in for the file.
+	scratch *config.Config
 }
 
 // Init registers a folder as an agent's workspace and pins its backstay.toml,
@@ -82,6 +84,9 @@ func Enrol(ctx context.Context, o Options) error {
 
 func (e *Engine) register(ctx context.Context, folder string, s Setup) (wroteFile bool, err error) {
 	pinned, err := e.readPinnable(folder)
+	if s.scratch != nil {
+		pinned, err = e.pinnable(folder, *s.scratch)
+	}
 	missing := errors.Is(err, fs.ErrNotExist)
 	if err != nil && !missing {
 		return false, err
@@ -199,6 +204,10 @@ func (e *Engine) readPinnable(folder string) (registry.Pinned, error) {
 	if err != nil {
 		return registry.Pinned{}, err
 	}
+	return e.pinnable(folder, parsed)
+}
+
+func (e *Engine) pinnable(folder string, parsed config.Config) (registry.Pinned, error) {
 	pinned := registry.Pinned{Config: parsed, Scripts: map[string]string{}}
 	texts := slices.Concat(parsed.Agent.Command, []string{parsed.Agent.Health}, parsed.KeysFrom(config.KeyEnv), parsed.KeysFrom(config.KeyFile))
 	commands := slices.Concat(parsed.KeysFrom(config.KeyCommand), []string{parsed.Board.Command}, parsed.Drill.Commands())
@@ -253,7 +262,7 @@ func pinLadders(folder string, ladders []ladder.Ladder) (commands []string, err 
 		}
 		for i := range l.Watchers {
 			w := &l.Watchers[i]
-			if commands = append(commands, w.Command); w.SchemaFile == "" {
+			if commands = append(commands, w.Command); w.SchemaFile == "" || w.Schema != "" {
 				continue
 			}
 			text, err := readAtMost(workspace.Under(folder, w.SchemaFile), maxSchemaBytes+1)

@@ -109,8 +109,11 @@ func (v value) trimmed() (string, error) {
 	return strings.TrimSpace(text), err
 }
 
+// IsVariable reports whether a text can be the name of one.
+func IsVariable(name string) bool { return variableName().MatchString(name) }
+
 func passedVariable(name string) (string, error) {
-	if !variableName().MatchString(name) {
+	if !IsVariable(name) {
 		return "", errors.New(`it must be the name of a variable, such as "PYTHONPATH"; to set one, let setup print NAME=value`)
 	}
 	if name == "HOME" || strings.HasPrefix(name, "BACKSTAY_") || strings.HasPrefix(name, "XDG_") {

@@ -50,6 +50,9 @@ func (d Dir) Make() error {
 // Store is the SQLite file.
 func (d Dir) Store() string { return filepath.Join(string(d), "backstay.db") }
 
+// Observer holds the address of the drill whose scratch folder this is.
+func (d Dir) Observer() string { return filepath.Join(string(d), "drill") }
+
 // Agent is the folder of one agent's files.
 func (d Dir) Agent(id int64) Agent {
 	return Agent(filepath.Join(string(d), "agents", strconv.FormatInt(id, 10)))

@@ -55,6 +55,24 @@ func (v View) mount() error {
 			return fmt.Errorf("%s cannot be made writable: %w", g.at, err)
 		}
 	}
+	return v.hide()
+}
+
+func (v View) hide() error {
+	for _, path := range v.Hidden {
+		info, err := os.Stat(path)
+		switch {
+		case err != nil:
+			continue // what this user cannot find, the command cannot
+		case info.IsDir():
+			err = unix.Mount("tmpfs", path, "tmpfs", unix.MS_RDONLY, "")
+		default:
+			err = unix.Mount(os.DevNull, path, "", unix.MS_BIND, "")
+		}
+		if err != nil && !errors.Is(err, unix.ENOENT) {
+			return fmt.Errorf("%s cannot be hidden: %w", path, err)
+		}
+	}
 	return nil
 }
 

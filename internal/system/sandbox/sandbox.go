@@ -25,7 +25,9 @@ type View struct {
 	// State is backstay's state folder, which stays writable and is never copied.
 	State    string
 	Writable []string
-	Offline  bool
+	// Hidden are folders and sockets that an overlay shows as empty.
+	Hidden  []string
+	Offline bool
 	// Keeper is a command that calls Keep.
 	Keeper []string
 }
