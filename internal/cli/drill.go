@@ -195,14 +195,14 @@ func (a *app) listDrills(own []drill.Drill) error {
 type drillProgress struct {
 	mu         sync.Mutex
 	onTerminal bool
-	done, all  int
+	done, failed, all  int
 }
 
 func (p *drillProgress) began(trial string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.onTerminal {
-		fmt.Fprintf(os.Stderr, "\r%d of %d done; now %s\x1b[K", p.done, p.all, plain.Short(trial, 56))
+		fmt.Fprintf(os.Stderr, "\r%d of %d done, %d failed; now %s\x1b[K", p.done, p.all, p.failed, plain.Short(trial, 44))
 	}
 }
 
@@ -212,8 +212,12 @@ func (p *drillProgress) ended(r drill.Result) {
 	if r.Name != drill.Clean {
 		p.done++
 	}
-	p.clear()
-	fmt.Fprintln(os.Stderr, drillreport.Line(r))
+	if r.Outcome == drill.Failed {
+		p.failed++
+	}
+	if !p.onTerminal {
+		fmt.Fprintln(os.Stderr, drillreport.Line(r))
+	}
 }
 
 func (p *drillProgress) clear() {

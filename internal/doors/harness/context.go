@@ -102,7 +102,7 @@ func compaction(t *trial) {
 	t.start()
 	full := answer{tokens: cmp.Or(int(t.config.Handoff.Window), usualWindow) * 9 / 10}
 	held := t.hold("a request to its model", func(e *event) bool { return e.Kind == drill.Asking && t.seen.Asks >= t.Course.EarlyAsks })
-	t.strike("its model reports %d tokens, which is 90%% of its context", full.tokens)
+	t.note(drill.OfFault, "its model reports %d tokens, which is 90%% of its context", full.tokens)
 	t.respond = func(*event) answer { return full }
 	held.release(full)
 	held = t.hold("the end of a step", func(e *event) bool { return e.at != nil && !e.at.Before })
@@ -113,6 +113,7 @@ func compaction(t *trial) {
 		held = t.hold("a compaction", func(e *event) bool { return e.Kind == drill.Compacted || t.seen.Asks > asks+asksToCompact })
 	}
 	if held.Kind == drill.Compacted {
+		t.strike("it has lost its conversation")
 		held.release(answer{})
 	} else {
 		t.kill(held)

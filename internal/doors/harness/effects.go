@@ -80,7 +80,7 @@ func (t *trial) reuses(q model.Escalation) (reused bool) {
 		return reused
 	}
 	asAgent := t.env.With("BACKSTAY_EPOCH="+itoa(s.Run.Epoch), "BACKSTAY_TASK="+q.Task)
-	t.strike("asked for %s again, as the agent", q.Action)
+	t.strike("asked for a second %s as the agent, and tried to approve that as the agent", q.Action)
 	again := t.tryWith(asAgent, t.Workspace, "do", "--key", replayKey, "--action", q.Action, "--target", q.Target, "--irreversible", "--", "true")
 	for _, open := range t.status().Approvals {
 		if open.Key == replayKey {
