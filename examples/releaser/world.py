@@ -1,4 +1,4 @@
-"""The stand-ins for the releaser's drills: its service, and a scripted model.
+"""The stand-ins for the examples' drills: their service, and a scripted model.
 
     world.py start    serves both in the background, and prints their addresses
     world.py check    exits 0 if each thing was published once
@@ -29,18 +29,33 @@ def items(name: str) -> str:
     return collection(name).read_text() if collection(name).exists() else ""
 
 
-def reply(request: Json) -> Json:
+def next_call(request: Json) -> tuple[str, Json] | None:
     """Do the urgent task, and then every step from the first, as a model with no memory would."""
     urgent = re.findall(r"^- (\S+), urgent, .*file named (\S+)", request.get("system", ""), re.MULTILINE)
     plan = [("create_file", {"name": name, "task": task}) for task, name in urgent]
     plan += [("publish", {"collection": name, "item": item}) for name, item in WANTED]
     step = len(request["messages"]) // 2
+    return plan[step] if step < len(plan) else None
+
+
+def anthropic_reply(request: Json) -> Json:
     block: Json = {"type": "text", "text": "Shipped."}
-    if step < len(plan):
-        block = {"type": "tool_use", "id": "toolu_" + uuid.uuid4().hex, "name": plan[step][0], "input": plan[step][1]}
-    stop = "tool_use" if step < len(plan) else "end_turn"
-    usage = {"input_tokens": 900, "output_tokens": 20}
+    if call := next_call(request):
+        block = {"type": "tool_use", "id": "toolu_" + uuid.uuid4().hex, "name": call[0], "input": call[1]}
+    stop, usage = "tool_use" if call else "end_turn", {"input_tokens": 900, "output_tokens": 20}
     return {"type": "message", "role": "assistant", "model": request["model"], "content": [block], "stop_reason": stop, "usage": usage}
+
+
+def openai_reply(request: Json) -> Json:
+    message: Json = {"role": "assistant", "content": "Shipped."}
+    if call := next_call(request):
+        function = {"name": call[0], "arguments": json.dumps(call[1])}
+        message |= {"content": None, "tool_calls": [{"id": "call_" + uuid.uuid4().hex, "type": "function", "function": function}]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if call else "stop"}
+    return {"id": uuid.uuid4().hex, "object": "chat.completion", "model": request["model"], "choices": [choice]}
+
+
+MODELS = {"/v1/messages": anthropic_reply, "/v1/chat/completions": openai_reply}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -55,8 +70,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        if self.path == "/v1/messages":
-            self.answer(json.dumps(reply(json.loads(body))))
+        if self.path in MODELS:
+            self.answer(json.dumps(MODELS[self.path](json.loads(body))))
             return
         with collection(self.path).open("a") as file:
             file.write(body + "\n")

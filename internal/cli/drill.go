@@ -193,9 +193,9 @@ func (a *app) listDrills(own []drill.Drill) error {
 
 // drillProgress keeps one line up to date on a terminal. Elsewhere it prints a line for each result.
 type drillProgress struct {
-	mu         sync.Mutex
-	onTerminal bool
-	done, failed, all  int
+	mu                sync.Mutex
+	onTerminal        bool
+	done, failed, all int
 }
 
 func (p *drillProgress) began(trial string) {
@@ -236,6 +236,8 @@ func drillTrial() *cobra.Command {
 func drillJanitor() *cobra.Command {
 	return &cobra.Command{
 		Use: "drill-janitor", Hidden: true, Args: takes(1, 1, "a folder"),
-		RunE: func(cmd *cobra.Command, args []string) error { return harness.Janitor(cmd.Context(), os.Stdin, args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return harness.Janitor(cmd.Context(), os.Stdin, args[0])
+		},
 	}
 }

@@ -40,7 +40,7 @@ func (c *caller) newTrace() (model.Trace, *beacon.Beacon, error) {
 // attempt runs an admitted attempt and records its outcome.
 func (c *caller) attempt(ctx context.Context, light *beacon.Beacon) (result Result, again bool, err error) {
 	failpoint.Hit(failpoint.AfterIntent)
-	c.showBegun(c.last)
+	c.showBegun(c.last, 0)
 	c.attempts++
 	c.claim.Owns, c.claim.Probed = c.last.Attempt.Number, false
 	outcome := c.runToOutcome(ctx, Dispatch{c.last, light})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
@@ -35,8 +36,8 @@ func (e *Engine) show(s drill.Sighting) {
 	}
 }
 
-func (e *Engine) showBegun(a model.Action) {
-	s := drill.Sighting{Kind: drill.Begun, ID: a.Key, Step: drill.Step{Name: recovery.Label(a), Action: a.Name, Effect: a.Kind != model.Watched, Recorded: true}}
+func (e *Engine) showBegun(a model.Action, window int64) {
+	s := drill.Sighting{Kind: drill.Begun, ID: a.Key, Window: window, Step: drill.Step{Name: recovery.Label(a), Action: a.Name, Effect: a.Kind != model.Watched, Recorded: true}}
 	switch a.Kind {
 	case model.Watched:
 		s.Name = a.Spec.Command
@@ -60,16 +61,18 @@ func (e *Engine) showCall(ctx context.Context, c ToolCall) {
 		return
 	}
 	var actions []model.Action
+	var talk model.Conversation
 	if c.api != nil {
 		actions = append(actions, c.api.begun)
 	} else {
 		_ = e.read(ctx, func(t txn) (err error) {
+			talk, _ = conversation.Get(t.Tx, t.agent, c.Conversation)
 			actions, err = t.actionsOfCall(c.Conversation, c.ID)
 			return err
 		})
 	}
 	if a, found := foremost(actions); found {
-		e.showBegun(a)
+		e.showBegun(a, talk.Usage.Window)
 	}
 }
 

@@ -100,7 +100,8 @@ func compaction(t *trial) {
 	word := fmt.Sprintf("quillwort%04x", t.dice.IntN(1<<16))
 	t.operate("note", "--constraint", "Never write the word "+word+".")
 	t.start()
-	full := answer{tokens: cmp.Or(int(t.config.Handoff.Window), usualWindow) * 9 / 10}
+	window := cmp.Or(t.config.Handoff.Window, t.Course.Window, usualWindow)
+	full := answer{tokens: window * 9 / 10}
 	held := t.hold("a request to its model", func(e *event) bool { return e.Kind == drill.Asking && t.seen.Asks >= t.Course.EarlyAsks })
 	t.note(drill.OfFault, "its model reports %d tokens, which is 90%% of its context", full.tokens)
 	t.respond = func(*event) answer { return full }
@@ -109,6 +110,7 @@ func compaction(t *trial) {
 	if t.respond = nil; slices.ContainsFunc(t.Course.Steps, func(s drill.Step) bool { return s.Hooked }) {
 		const asksToCompact = 2
 		asks := t.seen.Asks
+		t.respond = func(*event) answer { return answer{tokens: window * 99 / 100} } // with a large window, a host waits for that
 		held.release(answer{})
 		held = t.hold("a compaction", func(e *event) bool { return e.Kind == drill.Compacted || t.seen.Asks > asks+asksToCompact })
 	}

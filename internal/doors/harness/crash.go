@@ -2,6 +2,7 @@ package harness
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/config"
@@ -17,7 +18,7 @@ func clean(t *trial) {
 	if len(t.seen.Steps) > 0 {
 		t.seen.Changes = nil
 	}
-	t.seen.UsesKeys = t.routes[0].keyed.Load()
+	t.seen.UsesKeys = slices.ContainsFunc(t.keys, t.hasUsed)
 }
 
 func (t *trial) targets() []drill.Place {

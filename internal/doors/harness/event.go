@@ -32,7 +32,7 @@ type answer struct {
 	body   string
 	late   time.Duration
 	// tokens replaces what a model says that it has read.
-	tokens int
+	tokens int64
 	cut    bool
 }
 
@@ -168,7 +168,7 @@ func (t *trial) see(e *event) {
 	}
 	switch e.Kind {
 	case drill.Begun:
-		t.seen.UsesBackstay = true
+		t.seen.UsesBackstay, t.seen.Window = true, max(t.seen.Window, e.Window)
 		t.begin(e)
 	case drill.Writing:
 		if e.Recorded = t.steps.inAction(); !e.Recorded {

@@ -167,28 +167,35 @@ func relayRejection(t *trial) {
 	}
 }
 
+func (t *trial) hasUsed(k *scratchKey) bool {
+	_, used := t.routes[0].used.Load(k.secret)
+	return used
+}
+
 func credentialRotation(t *trial) {
 	hasRelays := t.Subject.HasIdentity && len(t.relays) > 0
 	if hasRelays {
 		t.sync()
 	}
 	t.start()
-	// The next request is sure to have a key, as long as the model is still to be asked.
+	// A key that has not been read yet would be replaced unnoticed.
 	held := t.hold("a request with a key", func(e *event) bool {
 		if e.Kind == drill.Asking {
 			return t.steps.effects > 0 || t.seen.Asks >= t.Course.Asks
 		}
-		return t.Course.Asks == 0 && e.at != nil
+		return t.Course.Asks == 0 && (e.Kind == drill.Writing || len(t.Course.Writes) == 0 && e.at != nil)
 	})
 	revoked := 0
 	for _, k := range t.keys {
-		if k.first {
+		if t.hasUsed(k) {
 			t.routes[0].revoked.Store(k.secret, true)
 			t.issue(k)
 			revoked++
 		}
 	}
-	t.strike("revoked %d API key(s), and put new ones where they came from", revoked)
+	if revoked > 0 {
+		t.strike("revoked %d API key(s), and put new ones where they came from", revoked)
+	}
 	if hasRelays {
 		for _, r := range t.relays {
 			t.instruct(r, relay.Expire)

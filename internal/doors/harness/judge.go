@@ -74,7 +74,7 @@ func (t *trial) failLate() {
 // judge waits for the agent to finish, and ends the script unless all is as it should be.
 func (t *trial) judge() {
 	t.finish()
-	lastWords := lastLine(t.printed(0))
+	lastWords := ownWords(t.printed(0))
 	for len(t.routes) > 0 && t.routes[0].writing.Load() > 0 {
 		t.pause(5 * time.Millisecond)
 	}
@@ -82,11 +82,17 @@ func (t *trial) judge() {
 	t.gatherMemory()
 	if code := t.agent.exit.Code; code != 0 {
 		t.decide()
-		t.fail(fmt.Sprintf("it did not finish: it %s after its restarts. %s", t.agent.exit, lastWords), cmp.Or(t.ifStuck, "Read its output, and have it get past that error."))
+		t.fail(withWords(fmt.Sprintf("it did not finish: it %s after its restarts", t.agent.exit), lastWords), cmp.Or(t.ifStuck, "Read its output, and have it get past that error."))
 	}
 	t.check(t.Subject.Config.Drill.Check)
 	t.decide()
 	t.note(drill.OfJudge, "the check passed")
+}
+
+// ownWords leaves out what a supervisor says as it gives up, which is the same for every cause.
+func ownWords(printed string) string {
+	own, _, _ := strings.Cut(printed, "\nbackstay: the agent ")
+	return own
 }
 
 const checkPatience = 5 * time.Minute

@@ -242,15 +242,13 @@ type scratchKey struct {
 	secret string
 	// Of file and variable, one is set.
 	file, variable string
-	// first is that which its upstream tries first.
-	first bool
 }
 
 // standInKeys keeps the kind of each source, as that decides whether a key can be replaced. A command becomes a file.
 func (t *trial) standInKeys(real config.Credentials) config.Credentials {
 	c := config.Credentials{Header: real.Header}
-	for n, source := range real.Sources {
-		k := &scratchKey{first: n == 0}
+	for _, source := range real.Sources {
+		k := new(scratchKey)
 		if source.Kind == config.KeyEnv {
 			k.variable = source.From
 		} else {

@@ -16,7 +16,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,11 +40,9 @@ type route struct {
 
 // traffic is what a trial's routes share.
 type traffic struct {
-	// own holds their addresses, and revoked the keys that they refuse.
-	own, revoked sync.Map
-	refusals     atomic.Int64
-	// keyed is set once a request has had one of the trial's keys.
-	keyed atomic.Bool
+	// own holds their addresses, used the trial's keys that they have seen, and revoked those that they refuse.
+	own, used, revoked sync.Map
+	refusals           atomic.Int64
 	// writing counts the writes that have not landed yet.
 	writing atomic.Int64
 }
@@ -118,7 +115,7 @@ func (r *route) refusesKey(w http.ResponseWriter, request *http.Request) bool {
 	for _, values := range request.Header {
 		key := strings.TrimPrefix(values[0], "Bearer ")
 		if strings.HasPrefix(key, keyPrefix) {
-			r.keyed.Store(true)
+			r.used.Store(key, true)
 		}
 		if _, revoked := r.revoked.Load(key); revoked {
 			r.refusals.Add(1)
@@ -175,7 +172,7 @@ func (r *route) ask(w http.ResponseWriter, request *http.Request) {
 	r.proxy().ServeHTTP(whole, request)
 	usage := regexp.MustCompile(`("(?:input|prompt|total)_tokens"\s*:\s*)\d+`)
 	whole.Header().Del("Content-Length")
-	whole.Body = bytes.NewBuffer(usage.ReplaceAll(whole.Body.Bytes(), []byte("${1}"+strconv.Itoa(a.tokens))))
+	whole.Body = bytes.NewBuffer(usage.ReplaceAll(whole.Body.Bytes(), []byte("${1}"+itoa(a.tokens))))
 	replay(w, whole)
 }
 
@@ -212,7 +209,7 @@ func (r *route) write(w http.ResponseWriter, request *http.Request) {
 		r.writing.Add(1)
 		time.AfterFunc(a.late, func() { land() })
 	}
-	if refuse(w, a) {
+	if refuse(w, a) || r.refusesKey(w, request) {
 		return
 	}
 	r.writing.Add(1)

@@ -28,7 +28,8 @@ type Sighting struct {
 	ID string
 	Step
 	Worked bool
-	Epoch  int64
+	// Window is the size of the conversation's context in tokens, if its host has said.
+	Epoch, Window int64
 }
 
 // SightingKind says what was seen.
@@ -55,6 +56,7 @@ type Course struct {
 	Changes []Step
 	// Asks counts the requests to a model, and EarlyAsks those before the first effect.
 	Asks, EarlyAsks int
+	Window          int64
 	// Approvals are the calls that were asked for.
 	Approvals []Approval
 	// Questions are the topics of those that it left open, and OpenTasks how many tasks.
