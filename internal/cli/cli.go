@@ -66,7 +66,7 @@ enforces that. See it work: backstay demo`,
 	}{
 		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify()}},
 		{"Act", []*cobra.Command{a.run(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
-		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay()}},
+		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
 		{"Go back", []*cobra.Command{a.checkpoint(), a.diff(), a.rollback(), a.undo(), a.memory(), a.fork(), a.merge(), a.stage(), a.backup(), a.restore()}},
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},

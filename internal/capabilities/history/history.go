@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"strings"
 
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
@@ -75,6 +76,15 @@ func Latest(tx *store.Tx, agent int64, limit int) ([]model.Event, error) {
 // From returns up to limit events in order, beginning with the one numbered seq.
 func From(tx *store.Tx, agent, seq int64, limit int) ([]model.Event, error) {
 	return store.List(tx, "SELECT "+columns+" FROM events WHERE agent_id = ? AND seq >= ? ORDER BY seq LIMIT ?", []any{agent, seq, limit}, read)
+}
+
+// OfKinds returns the events of some kinds in order, from the one numbered seq on. It passes over every event since.
+func OfKinds(tx *store.Tx, agent, seq int64, kinds []model.EventKind) ([]model.Event, error) {
+	args := []any{agent, seq}
+	for _, kind := range kinds {
+		args = append(args, string(kind))
+	}
+	return store.List(tx, "SELECT "+columns+" FROM events WHERE agent_id = ? AND seq >= ? AND kind IN (?"+strings.Repeat(", ?", len(kinds)-1)+") ORDER BY seq", args, read)
 }
 
 // OfAction returns up to limit events of one action, newest first, given its last.

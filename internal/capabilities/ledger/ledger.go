@@ -36,6 +36,34 @@ func InState(tx *store.Tx, agent int64, kind model.Kind, state model.State, limi
 	return store.List(tx, selectActions+"kind = ? AND state = ? ORDER BY id DESC LIMIT ?", []any{agent, string(kind), string(state), limit}, read)
 }
 
+// Newest lists up to limit keyed and guarded actions, newest first. It goes by the index on
+// states, so neither watched calls nor other agents' actions are passed over.
+func Newest(tx *store.Tx, agent int64, limit int) (newest []model.Action, err error) {
+	var ids []int64
+	for _, kind := range []model.Kind{model.Keyed, model.Guarded} {
+		for _, state := range []model.State{model.Waiting, model.Denied, model.Running, model.Confirmed, model.Failed, model.Unknown, model.Compensated, model.Expired, model.Ended} {
+			some, err := store.List(tx, "SELECT id FROM actions WHERE agent_id = ? AND kind = ? AND state = ? ORDER BY id DESC LIMIT ?",
+				[]any{agent, string(kind), string(state), limit}, func(scan store.Scan) (id int64, err error) {
+					err = scan(&id)
+					return id, err
+				})
+			if err != nil {
+				return nil, err
+			}
+			ids = append(ids, some...)
+		}
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Backward(ids[max(0, len(ids)-limit):]) {
+		one, err := store.List(tx, "SELECT "+columns+" FROM actions WHERE id = ?", []any{id}, read)
+		if err != nil {
+			return nil, err
+		}
+		newest = append(newest, one...)
+	}
+	return newest, nil
+}
+
 // WithEffect lists up to limit keyed and guarded actions with a name and target, newest first.
 func WithEffect(tx *store.Tx, agent int64, name, target string, limit int) ([]model.Action, error) {
 	// The first two conditions select the partial index.

@@ -29,6 +29,14 @@ func ByName(tx *store.Tx, name string) (*Agent, error) {
 	return find(tx, "SELECT id, name, revision, pinned FROM agents WHERE name = ?", name)
 }
 
+// Names lists every agent, in order.
+func Names(tx *store.Tx) ([]string, error) {
+	return store.List(tx, "SELECT name FROM agents ORDER BY name", nil, func(scan store.Scan) (name string, err error) {
+		err = scan(&name)
+		return name, err
+	})
+}
+
 // ByFolder finds the agent whose workspace is exactly this folder.
 func ByFolder(tx *store.Tx, folder string) (*Agent, error) {
 	return find(tx, "SELECT id, name, revision, pinned FROM agents WHERE id = (SELECT agent_id FROM workspaces WHERE folder = ?)", folder)

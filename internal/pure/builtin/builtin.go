@@ -157,6 +157,11 @@ func (e *effect) match(p policy.Policy) (policy.Match, bool) {
 	return m, true
 }
 
+// Terms are those on which a built-in action runs. applies is false if its rule is not in force.
+func Terms(p policy.Policy, action, target string) (terms policy.Terms, applies bool) {
+	return termsOf(p, action, known(target))
+}
+
 // termsOf never lets a built-in rule allow what the default would have held.
 func termsOf(p policy.Policy, action string, target shell.Word) (terms policy.Terms, applies bool) {
 	if !p.Builtins.Covers(action) {
