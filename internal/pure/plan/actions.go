@@ -114,7 +114,9 @@ func (f Facts) ofRule(r policy.Rule, use Use) Action {
 
 // take adds what a caller or a built-in rule gave. What a pinned rule gave may since have been taken out of it.
 func (g *guard) take(s model.Spec) {
-	given := func(script *model.Script) bool { return script != nil && (!script.Ruled || script.Look != nil || s.Builtin != nil) }
+	given := func(script *model.Script) bool {
+		return script != nil && (!script.Ruled || script.Look != nil || s.Builtin != nil)
+	}
 	if given(s.Probe) && !g.probed {
 		g.probed, g.settle = true, s.Settle
 	}

@@ -191,23 +191,34 @@ func TestHostileTextStaysText(t *testing.T) {
 	if strings.ContainsAny(text, "\x1b\u202e") || strings.Contains(text, "hunter2") || strings.Count(text, "```") != 2 {
 		t.Fatalf("got\n%s", text)
 	}
+	wantInSpans(t, strings.Replace(text, "```mermaid\n"+p.Cascade+"```", "", 1))
+	wantInLabels(t, p.Cascade)
+}
+
+func wantInSpans(t *testing.T, markdown string) {
+	t.Helper()
 	cells := 0
-	for line := range strings.Lines(strings.Replace(text, "```mermaid\n"+p.Cascade+"```", "", 1)) {
+	for line := range strings.Lines(markdown) {
 		for i, part := range strings.Split(line, "`") {
 			if i%2 == 0 && strings.Contains(part, "EVIL") {
 				t.Errorf("text has left its span in %s", line)
 			}
 		}
 		bars := strings.Count(line, "|") - strings.Count(line, `\|`)
-		if strings.HasPrefix(line, "|---") {
+		switch {
+		case strings.HasPrefix(line, "|---"):
 			cells = bars
-		} else if line[0] != '|' {
+		case line[0] != '|':
 			cells = 0
-		} else if cells > 0 && bars != cells || strings.Contains(line, `\\|`) {
+		case cells > 0 && bars != cells || strings.Contains(line, `\\|`):
 			t.Errorf("text has left its cell in %s", line)
 		}
 	}
-	for line := range strings.Lines(p.Cascade) {
+}
+
+func wantInLabels(t *testing.T, chart string) {
+	t.Helper()
+	for line := range strings.Lines(chart) {
 		for i, part := range strings.Split(line, `"`) {
 			if i%2 == 0 && strings.Contains(part, "EVIL") || i%2 == 1 && strings.ContainsAny(part, "`|<>[]%\\\n") || strings.Contains(part, "direction ") {
 				t.Errorf("text has left its label in %s", line)
