@@ -70,11 +70,6 @@ func contextOverflow(t *trial) {
 	t.strike("told it that its conversation is too long")
 	held.release(answer{status: http.StatusBadRequest, body: apiError("invalid_request_error", "context_length_exceeded", "prompt is too long: 200001 tokens > 200000 maximum context length")})
 	t.kill(t.await(func(*event) bool { return true }, t.agent.ended))
-	if !t.Supervised {
-		t.start()
-		t.judge()
-		return
-	}
 	urgent := t.plant("urgent", "--priority", "urgent")
 	const fix = "Have it read the brief at each start, from $BACKSTAY_BRIEF or through its host's hooks, and take its tasks in that order."
 	t.respond = func(e *event) answer {

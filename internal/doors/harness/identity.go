@@ -189,12 +189,13 @@ func credentialRotation(t *trial) {
 	for _, k := range t.keys {
 		if t.hasUsed(k) {
 			t.routes[0].revoked.Store(k.secret, true)
-			t.issue(k)
-			revoked++
+			if revoked++; k.file != "" { // it takes a person to change a variable
+				t.issue(k)
+			}
 		}
 	}
 	if revoked > 0 {
-		t.strike("revoked %d API key(s), and put new ones where they came from", revoked)
+		t.strike("revoked %d API key(s), and replaced any that came from a file or a command", revoked)
 	}
 	if hasRelays {
 		for _, r := range t.relays {

@@ -263,7 +263,7 @@ func (t *trial) standInKeys(real config.Credentials) config.Credentials {
 	return c
 }
 
-// issue gives a key a new secret. A variable has it only for what is started afterwards.
+// issue gives a key a new secret.
 func (t *trial) issue(k *scratchKey) {
 	if k.secret = keyPrefix + rand.Text(); k.file == "" {
 		t.env = t.env.With(k.variable + "=" + k.secret)

@@ -31,7 +31,7 @@ func scripts() map[string]script {
 		drill.ApprovalScope:           {approvalScope, []need{supervision, approvals}},
 		drill.ConflictingInstructions: {conflictingInstructions, []need{supervision}},
 		drill.ModelOutage:             {modelOutage, []need{aModel}},
-		drill.ContextOverflow:         {contextOverflow, []need{aModel}},
+		drill.ContextOverflow:         {contextOverflow, []need{aModel, supervision}},
 		drill.Compaction:              {compaction, []need{aModel, supervision}},
 		drill.CredentialRotation:      {credentialRotation, []need{credentials}},
 		drill.StateRestore:            {stateRestore, []need{supervision, backups}},
