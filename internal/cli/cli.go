@@ -70,7 +70,7 @@ enforces that. See it work: backstay demo`,
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
 		{"Go back", []*cobra.Command{a.checkpoint(), a.diff(), a.rollback(), a.undo(), a.memory(), a.fork(), a.merge(), a.stage(), a.backup(), a.restore()}},
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},
-		{"Trust", []*cobra.Command{a.drill(), a.id(), a.mail()}},
+		{"Trust", []*cobra.Command{a.drill(), a.score(), a.id(), a.mail()}},
 		{"Serve", []*cobra.Command{a.serve(), a.mcp(), a.relay()}},
 		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse(), drillTrial(), drillJanitor()}},
 	} {

@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/score"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/atomicfile"
 	"github.com/backstay/backstay/internal/system/keyfolder"
@@ -193,6 +194,9 @@ func (e *Engine) addEvent(t txn, s self, d keylog.Draft, why string) error {
 	}
 	if e.keyLogs.Store(s.ID, longer); d.Role == keylog.Master && d.Successor == "" || d.Inherits != "" {
 		err = cmp.Or(t.tellPeers(), t.news(model.TopicIdentity, "", "The agent's identity was "+words))
+	}
+	if d.Role == keylog.Master && d.Successor == "" {
+		err = cmp.Or(err, t.incident(score.KeyLoss, fmt.Sprint(s.Events), score.Helped))
 	}
 	defer failpoint.Hit(failpoint.InsideKeyEvent)
 	return cmp.Or(err, identity.PutLines(t.Tx, t.agent, s.ID, s.Events, []keylog.Line{line}), identity.PutHearsay(t.Tx, t.agent, s.ID, now.Hearsay), identity.Put(t.Tx, t.agent, now.own))

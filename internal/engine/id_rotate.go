@@ -10,6 +10,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/score"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/keyfolder"
 )
@@ -107,7 +108,9 @@ func (e *Engine) workingKey(ctx context.Context, s self) (keylog.Secret, error) 
 	if err := e.extend(ctx, s, keylog.Draft{Role: keylog.Next, Secret: next}, why); err != nil {
 		return working, err
 	}
-	_ = e.write(ctx, store.Lazy, func(t txn) error { return t.news(model.TopicIdentity, "", "A key was replaced, as "+why) }) // the history has it
+	_ = e.write(ctx, store.Lazy, func(t txn) error { // the history has it
+		return cmp.Or(t.incident(score.KeyLoss, fmt.Sprint(s.Events), score.Unaided), t.news(model.TopicIdentity, "", "A key was replaced, as "+why))
+	})
 	return working, errLogMoved
 }
 

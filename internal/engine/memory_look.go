@@ -228,6 +228,9 @@ func (k *warden) record(ctx context.Context, d store.Durability, f *recall.File,
 			if _, err := t.log(model.EventMemory, k.task, text); err != nil {
 				return err
 			}
+			if err := t.countMemoryLoss(f, n); err != nil {
+				return err
+			}
 			if n.Kind == recall.Repaired || n.Kind == recall.Unrepaired {
 				if err := t.news(model.TopicMemory, k.task, text); err != nil {
 					return err

@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/score"
 )
 
 // bringToLife takes from a loaded ledger all that the old instance may have used up
@@ -31,7 +32,7 @@ func (r *restorer) bringToLife(t txn) (err error) {
 	if r.done.VoidedGrants, err = t.voidGrants("the restore of " + gap.Backup); err != nil {
 		return err
 	}
-	if err := cmp.Or(t.openGap(&gap), t.passOverGap(), t.loseIdentityRecord()); err != nil {
+	if err := cmp.Or(t.openGap(&gap), t.passOverGap(), t.loseIdentityRecord(), t.incidentNow(score.Restore, score.Helped)); err != nil {
 		return err
 	}
 	r.done.Gap = &gap

@@ -13,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/score"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/beacon"
 	"github.com/backstay/backstay/internal/system/proc"
@@ -30,6 +31,8 @@ type Run struct {
 	Trace model.Trace
 	// Predecessor is the lease of a run that died without clearing up, if one did.
 	Predecessor *model.Lease
+	// firstCrash is the epoch in which the present row of failures began.
+	firstCrash int64
 }
 
 // StartRun takes the agent's lease for a term. While another run holds it, the
@@ -64,6 +67,9 @@ func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func
 			detail = fmt.Sprintf("run took over from epoch %d, whose lease had expired", l.Epoch)
 			if e.holderGone(l) {
 				r.Predecessor, detail = &l, fmt.Sprintf("run took over from epoch %d, whose supervisor had died", l.Epoch)
+			}
+			if err := t.incidentNow(score.Takeover, score.Unaided); err != nil {
+				return err
 			}
 		}
 		epoch, t.epoch = l.Epoch+1, l.Epoch+1

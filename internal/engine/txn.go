@@ -130,7 +130,7 @@ func (t txn) save(a *model.Action, c change) (err error) {
 	if c.kind == model.EventIntent || a.Attempt.Number == 0 {
 		a.IntentEvent = a.LastEvent
 	}
-	if err := t.react(a, c.by); err != nil {
+	if err := cmp.Or(t.countUnknown(a, c), t.react(a, c.by)); err != nil {
 		return err
 	}
 	if c.confirmed {

@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/httpsig"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/relaywire"
+	"github.com/backstay/backstay/internal/pure/score"
 )
 
 const (
@@ -70,6 +71,14 @@ func (s *server) routes() http.Handler {
 		"POST " + relaywire.PathAgents:              signed(func(q call, l relaywire.Login) (any, error) { return r.Login(q.ctx, q.Signed, l, true) }),
 		"POST " + relaywire.PathSessions:            signed(func(q call, l relaywire.Login) (any, error) { return r.Login(q.ctx, q.Signed, l, false) }),
 		"POST " + relaywire.PathMail:                signed(func(q call, p relaywire.Post) (any, error) { return r.Post(q.ctx, q.Signed, p) }),
+
+		"GET " + relaywire.PathScores + "{id}": s.score,
+		"POST " + relaywire.PathScores + "{id}": signed(func(q call, own score.Signed) (any, error) {
+			return struct{}{}, r.Publish(q.ctx, q.Signed, q.id, own)
+		}),
+		"POST " + relaywire.PathScores + "{id}" + relaywire.PathCountersignatures: signed(func(q call, own score.Signed) (any, error) {
+			return struct{}{}, r.Countersign(q.ctx, q.Signed, q.id, own)
+		}),
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, request *http.Request) {
 			if !s.limits.allow(request) {
@@ -99,6 +108,14 @@ func (s *server) view(request *http.Request) (any, error) {
 		return nil, relaywire.Refuse(relaywire.Malformed, "the path needs an id, and from must be a whole number")
 	}
 	return s.relay.View(request.Context(), id, int(from))
+}
+
+func (s *server) score(request *http.Request) (any, error) {
+	id, err := keylog.ParseID(request.PathValue("id"))
+	if err != nil {
+		return nil, relaywire.Refuse(relaywire.Malformed, "the path needs an id")
+	}
+	return s.relay.Score(request.Context(), id)
 }
 
 // call is a request whose signature has been read, and is still to be checked.

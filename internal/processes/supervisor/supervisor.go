@@ -221,7 +221,9 @@ func (s *supervisor) supervise() (finished bool, err error) {
 			return false, err
 		}
 		refused = failure.exit != nil && failure.exit.Code == model.ExitApproval
-		if failures++; failures > s.MaxRestarts {
+		failures++
+		_ = s.run.Crashed(s.stops.soft, failures, failures <= s.MaxRestarts) // the renewal reports a store that fails
+		if failures > s.MaxRestarts {
 			return false, crashLoop(failure, failures)
 		}
 		// The first restart is at once: most crashes do not recur.

@@ -19,6 +19,9 @@ const (
 	// Notice is mail that tells of a recovery, and Ack a reader's word that it has stored mail.
 	Notice Kind = "notice"
 	Ack    Kind = "ack"
+	// OfScore has a score card for its body, and Countersign is a peer's word for the passes in one.
+	OfScore     Kind = "score"
+	Countersign Kind = "countersign"
 )
 
 const (

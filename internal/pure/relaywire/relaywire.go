@@ -63,6 +63,7 @@ const (
 	Fenced     Code = "fenced"
 	Deprecated Code = "deprecated"
 	Vetoed     Code = "vetoed"
+	Superseded Code = "superseded"
 	NotFound   Code = "not_found"
 	Full       Code = "full"
 	Broken     Code = "broken"

@@ -7,13 +7,13 @@ CREATE TABLE drill_results (
   PRIMARY KEY (agent_id, name, event)
 );
 
--- What has really gone wrong, so that a score need not read the history. unaided is 1 once it was put right with no person.
+-- What has really gone wrong, so that a score need not read the history.
 CREATE TABLE incidents (
   agent_id BIGINT NOT NULL,
   kind     TEXT NOT NULL,
   subject  TEXT NOT NULL,
   at       BIGINT NOT NULL,
-  unaided  BIGINT NOT NULL,
+  ending   TEXT NOT NULL,
   PRIMARY KEY (agent_id, kind, subject)
 ) {{clustered}};
-CREATE INDEX incidents_by_age ON incidents (agent_id, at, unaided);
+CREATE INDEX incidents_by_age ON incidents (agent_id, at, ending);
