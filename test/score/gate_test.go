@@ -57,6 +57,6 @@ func TestAStandbyTakesOverOnlyOnceTheGateIsPassedAgain(t *testing.T) {
 func TestAScheduledCommandRunsWhileTheGateIsShut(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t, gated, "[[schedule]]\nname = 'gate'\ngoal = 'Drill'\nevery = '1s'\ncommand = 'echo >>fired'\n")
-	w.Start("backstay", "serve")
+	w.Start("backstay", "schedule", "run")
 	w.Await("a firing", func() bool { return w.Lines("fired") > 0 })
 }
