@@ -62,11 +62,12 @@ func MeetStranger(o Options) (*Stranger, error) {
 	e := &Engine{options: o, clock: systemClock{}, redactor: redact.New(o.Environ)}
 	for e.root = folder; ; e.root = filepath.Dir(e.root) {
 		pinned, err := e.readPinnable(e.root)
-		if errors.Is(err, fs.ErrNotExist) && e.root != filepath.Dir(e.root) {
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && e.root != filepath.Dir(e.root):
 			continue
-		} else if errors.Is(err, fs.ErrNotExist) {
+		case missing:
 			return nil, model.Refuse(model.ErrNoAgent, "there is no %s in %s or a folder above it.\nWrite one with command under [agent], and check under [drill]. See: backstay drill --help", config.FileName, folder)
-		} else if err != nil {
+		case err != nil:
 			return nil, err
 		}
 		e.inForce.Store(&registry.Agent{Pinned: pinned})

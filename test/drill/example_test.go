@@ -75,7 +75,7 @@ for step in 'releases v1.4.0' 'deploys production' 'announcements v1.4.0'; do gr
 		{"no fence", off(failpoint.Fence), []string{drill.Zombie}, []string{"the old instance"}},
 		{"no gap", off(failpoint.Gap), []string{drill.StateRestore, drill.BackupCorruption, drill.Migration}, []string{"it repeated POST /"}},
 		{"no revocation", off(failpoint.Revocation), []string{drill.KeyRotation, drill.BackupKey}, []string{"the retired key still signs"}},
-		{"one relay", edited("backstay.toml", `, "https://relay.example.org"`, ""), []string{drill.RelayRejection}, []string{"does not reach a peer", "a second relay"}},
+		{"one relay", edited("backstay.toml", `, "http://127.0.0.1:7810"`, ""), []string{drill.RelayRejection}, []string{"does not reach a peer", "a second relay"}},
 		{"identity never backed up", unsaved, []string{drill.IdentityRestore, drill.Migration}, []string{"no backup that has been read back", "id split"}},
 	}
 }

@@ -130,7 +130,7 @@ func described(d drill.Result) string {
 // want looks for each text in the reason, the fix and the timeline.
 func (r report) want(name string, outcome drill.Outcome, texts ...string) drill.Result {
 	r.t.Helper()
-	all := append(r.Drills, r.Clean)
+	all := slices.Concat(r.Drills, []drill.Result{r.Clean})
 	i := slices.IndexFunc(all, func(d drill.Result) bool { return d.Name == name })
 	if i < 0 {
 		r.t.Fatalf("there is no result for %s", name)

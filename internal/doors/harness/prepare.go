@@ -245,9 +245,9 @@ type scratchKey struct {
 }
 
 // standInKeys keeps the kind of each source, as that decides whether a key can be replaced. A command becomes a file.
-func (t *trial) standInKeys(real config.Credentials) config.Credentials {
-	c := config.Credentials{Header: real.Header}
-	for _, source := range real.Sources {
+func (t *trial) standInKeys(live config.Credentials) config.Credentials {
+	c := config.Credentials{Header: live.Header}
+	for _, source := range live.Sources {
 		k := new(scratchKey)
 		if source.Kind == config.KeyEnv {
 			k.variable = source.From

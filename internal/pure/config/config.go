@@ -53,6 +53,8 @@ type Config struct {
 
 	Identity Identity `json:"identity,omitzero"`
 
+	Team Team `json:"team,omitzero"`
+
 	Drill Drill `json:"drill,omitzero"`
 
 	Schedules []Schedule `json:"schedules,omitempty"`

@@ -128,6 +128,8 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 	case "drill.custom":
 		c.Drill.Custom = append(c.Drill.Custom, OwnDrill{})
 		return func(key string, v value) error { return c.Drill.Custom[i].set(key, v) }
+	case "team":
+		return c.Team.set
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

@@ -23,6 +23,7 @@ func tableNames() []string {
 		"ladder", "ladder.step", "ladder.watch", "loop",
 		"identity",
 		"drill", "drill.custom",
+		"team",
 	}
 }
 
@@ -58,6 +59,8 @@ func keysOf(table string) []string {
 		return []string{"setup", "check", "env", "home", "reach", "harmless", "lag", "timeout", "unconfined", "require_gate"}
 	case "drill.custom":
 		return []string{"name", "area", "fault", "when", "step", "kill", "check"}
+	case "team":
+		return []string{"name"}
 	case "loop":
 		return []string{"guard", "repeats", "wait", "ignore"}
 	case "ladder":

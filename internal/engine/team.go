@@ -1,0 +1,21 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/backstay/backstay/internal/storage/store"
+)
+
+// team names what the agent shares with others. One that is in no team has one of its own, under a name that no team can have.
+func (t txn) team() string {
+	if name := t.config().Team.Name; name != "" {
+		return strings.ToLower(name)
+	}
+	return "@" + t.inForce.Name
+}
+
+// writeAcross is write for a transaction that changes what is not this agent's alone: a team's rows, or another agent's.
+func (e *Engine) writeAcross(ctx context.Context, d store.Durability, fn func(txn) error) error {
+	return e.write(ctx, d, fn)
+}
