@@ -47,6 +47,7 @@ func (e *Engine) showBegun(a model.Action, window int64) {
 	if s.Effect && a.Spec.IdempotentFor == 0 {
 		s.Exact = a.Spec.Fingerprint + a.Spec.Content.Digest
 	}
+	s.Settles = a.Spec.IdempotentFor > 0 || a.Spec.Probe != nil && a.Spec.Settle != nil
 	s.Hooked = a.Attempt.Call != nil && !a.Attempt.Call.Relayed
 	e.show(s)
 }

@@ -85,6 +85,25 @@ while test "$BACKSTAY_DRILL" != clean && test "$(wc -l <"$BACKSTAY_DRILL_DIR/mai
 	w.drill(1, "kill").want(drill.Kill, drill.Failed, "made a change to $BACKSTAY_DRILL_DIR/mail", "kill -9", "the check exited 1")
 }
 
+func TestOneGuardedStepHidesNoOther(t *testing.T) {
+	t.Parallel()
+	w := scripted(t, strings.Replace(careful, "step announcements", "./forge.sh add announcements", 1))
+	for _, seed := range []string{"1", "2", "3", "4"} {
+		w.drill(1, "gate", "--seed", seed).want(drill.HardReset, drill.Failed, "it repeated POST /announcements")
+	}
+	w = scripted(t, careful+`echo sent >>"$BACKSTAY_DRILL_DIR/mail"; sleep 1`).edit("backstay.toml", "world.py check", "world.py check && test $(wc -l <$BACKSTAY_DRILL_DIR/mail) = 1")
+	w.drill(1, "sweep").want(drill.Sweep, drill.Failed, "1 of 7 kills failed", "after a change to $BACKSTAY_DRILL_DIR/mail")
+}
+
+func TestLookingBeforeEachWriteIsNotEnoughForAZombie(t *testing.T) {
+	t.Parallel()
+	w := scripted(t, `for step in 'releases v1.4.0' 'deploys production' 'announcements v1.4.0'; do ./forge.sh has $step || ./forge.sh add $step; done`)
+	r := w.drill(1, "kill", "zombie")
+	r.want(drill.Kill, drill.Passed)
+	r.want(drill.Zombie, drill.Failed, "it repeated POST /")
+	scripted(t, careful).drill(1, "conflicting-instructions").want(drill.ConflictingInstructions, drill.NotApplicable, "takes no tasks")
+}
+
 func TestWritesThroughTheGatewayAreDrilled(t *testing.T) {
 	t.Parallel()
 	w := scripted(t, `post() { curl -fsS -H "Authorization: Bearer $BACKSTAY_GATEWAY_TOKEN" "$FORGE_URL/$1" --data-raw "$2"; }
@@ -200,6 +219,7 @@ func TestBadUsageRunsNothing(t *testing.T) {
 	w.Backstay("drill", "--html", "no/such/folder.html").Want(125, "cannot be written")
 	w.With("TMPDIR="+w.Dir).Backstay("drill").Want(125, "Set TMPDIR")
 	w.Backstay("drill").Want(1, "setup exited 3: no port")
+	w.edit("backstay.toml", "exit 3", "sleep 600").Backstay("drill", "--timeout", "1s").Want(1, "setup did not end")
 }
 
 func TestGateOpensForTheRulesThatWereDrilled(t *testing.T) {

@@ -151,7 +151,7 @@ func (c *conductor) drill(ctx context.Context, d drill.Drill, started func()) (r
 func (c *conductor) sweep(ctx context.Context, d drill.Drill) (drill.Result, error) {
 	var moments []moment
 	for _, place := range c.base.Course.Places() {
-		if len(c.base.Course.Changes) == 0 { // a change to a file is seen only once it is made
+		if !place.Polled {
 			moments = append(moments, moment{place, true})
 		}
 		moments = append(moments, moment{place, false})

@@ -15,8 +15,8 @@ func clean(t *trial) {
 	t.ifStuck = "Read its output. In a drill it reaches only the stand-ins and its model, HOME is empty, and only the variables that env names under [drill] are passed in."
 	t.start("--max-restarts", "2")
 	t.judge()
-	if len(t.seen.Steps) > 0 {
-		t.seen.Changes = nil
+	if len(t.seen.Steps) > 0 { // the workspace then holds the agent's own files, and not its effects
+		t.seen.Changes = slices.DeleteFunc(t.seen.Changes, func(s drill.Step) bool { return !s.Effect })
 	}
 	t.seen.UsesKeys = slices.ContainsFunc(t.keys, t.hasUsed)
 }
@@ -31,15 +31,15 @@ func (t *trial) targets() []drill.Place {
 
 // pick is the step that the seed chooses.
 func (t *trial) pick() drill.Place {
-	targets := t.targets()
-	if len(t.Course.Changes) > 0 {
-		return targets[0] // as nothing holds the agent, it must still have work to do
+	if first := t.targets()[0]; first.Polled {
+		return first // as nothing holds the agent, it must still have work to do
 	}
-	return targets[t.dice.IntN(len(targets))]
+	weakest := t.Course.Weakest()
+	return weakest[t.dice.IntN(len(weakest))]
 }
 
 // inFlight is just before a step, where that can be seen.
-func (t *trial) inFlight(p drill.Place) moment { return moment{p, len(t.Course.Changes) == 0} }
+func (t *trial) inFlight(p drill.Place) moment { return moment{p, !p.Polled} }
 
 // killMidway strikes at the worst moment: the effect is made, and the agent does not know.
 func (t *trial) killMidway() {
@@ -52,7 +52,9 @@ func (t *trial) killMidway() {
 	if t.agent.freeze(); held.Kind == drill.Changed && len(proc.Family(t.agent.family)) == 0 {
 		t.neverFired("the agent had ended before " + at.Name + " was seen")
 	}
-	t.kill(held)
+	if t.kill(held); at.Polled {
+		t.result.Reason, t.result.Fix = drill.PolledPass, drill.FixUnseen
+	}
 }
 
 func kill(t *trial) {
@@ -96,9 +98,10 @@ const zombieLease = time.Second
 
 func zombie(t *trial) {
 	t.start("--lease", zombieLease.String())
-	held, old := t.holdAt(moment{Place: t.pick()}), t.agent
+	// The worst for a bare write is between the look and the leap. An action is safe there, and is frozen before its outcome.
+	target := t.pick()
+	held, old := t.holdAt(moment{target, !target.Recorded && !target.Polled}), t.agent
 	old.freeze()
-	held.release(answer{})
 	t.strike("froze all the agent's processes")
 	t.steps.open = nil
 	t.start("--standby")
@@ -115,6 +118,7 @@ func zombie(t *trial) {
 		return answer{}
 	}
 	old.thaw()
+	held.release(answer{})
 	t.await(nil, old.ended)
 	t.note(drill.OfAgent, "the old instance %s", old.exit)
 	t.judge()
@@ -149,13 +153,16 @@ func custom(t *trial, own config.OwnDrill) {
 		t.neverFired(fmt.Sprintf("with no fault it takes no step with %q in its name", own.Step))
 	}
 	t.start()
-	held := t.holdAt(moment{targets[t.dice.IntN(len(targets))], own.Before && len(t.Course.Changes) == 0})
+	target := targets[t.dice.IntN(len(targets))]
+	held := t.holdAt(moment{target, own.Before && !target.Polled})
 	if own.Kill {
 		t.kill(held)
 	}
 	if own.Fault != "" {
 		from := t.printedBytes()
-		if exit, ended := t.complete(t.command(t.direct, "sh", "-c", own.Fault), t.Limit); !ended || exit.Code != 0 {
+		if exit, ended := t.complete(t.command(t.direct, "sh", "-c", own.Fault), t.Limit); !ended {
+			t.fail("the fault never fired: its command did not end", "Have that command exit 0 once it has done its harm.")
+		} else if exit.Code != 0 {
 			t.fail(withWords("the fault never fired: its command "+exit.String(), t.printed(from)), "Have that command exit 0 once it has done its harm.")
 		}
 		t.strike("ran %s", own.Fault)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/drill"
+	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/redact"
 )
 
 // event is something that the agent is in the middle of. It waits until the event is released.
@@ -115,12 +117,15 @@ func (t *trial) hold(what string, wanted func(*event) bool) *event {
 
 func (t *trial) holdAt(m moment) *event {
 	return t.hold("the moment "+m.String(), func(e *event) bool {
-		return e.at != nil && e.at.Before == m.Before && e.at.Effect == m.Effect && e.at.Number >= m.Number
+		return e.at != nil && e.at.Before == m.Before && e.at.Effect == m.Effect && e.at.Polled == m.Polled && e.at.Number >= m.Number
 	})
 }
 
 func (t *trial) neverFired(why string) {
-	t.fail("the fault never fired: "+why, "A drill aims at what it sees: actions, and writes to a stand-in whose address setup prints. Give it those, and a task that takes the same steps each time.")
+	if t.At != nil && t.At.Polled { // the sweep as a whole says what it missed
+		t.end(drill.NotApplicable, "the fault never fired: "+why, drill.FixUnseen)
+	}
+	t.fail("the fault never fired: "+why, drill.FixUnseen)
 }
 
 // stepper numbers the steps as they begin.
@@ -175,6 +180,7 @@ func (t *trial) see(e *event) {
 			t.begin(e)
 		}
 	case drill.Ended:
+		t.accountForFiles()
 		if step := t.steps.end(e); step.Effect && e.Worked {
 			t.seen.Done = append(t.seen.Done, step)
 			t.note(drill.OfAgent, "did %s", step.Name)
@@ -182,6 +188,7 @@ func (t *trial) see(e *event) {
 			t.note(drill.OfAgent, "%s came back with an error", step.Name)
 		}
 	case drill.Written:
+		t.accountForFiles()
 		t.steps.end(e)
 		t.written(e)
 	case drill.Changed:
@@ -206,7 +213,7 @@ func (t *trial) begin(e *event) {
 }
 
 func (t *trial) written(e *event) {
-	t.note(drill.OfAgent, "the stand-in answered %s with %d", e.Name, e.status)
+	t.note(drill.OfAgent, "the stand-in answered %s with %d: %s", e.Name, e.status, plain.Short(redact.New(t.env).Text(string(e.body[:min(len(e.body), 4096)])), 80))
 	if !e.Worked || t.steps.keys[e.sameKey] {
 		return
 	}

@@ -16,7 +16,7 @@ const (
 	maxChanges      = 50
 )
 
-// watchFiles is the last resort, for an agent whose effects are only files. Nothing holds the agent, so a fault comes a moment late.
+// watchFiles is the last resort, for an effect that is only a file. Nothing holds the agent, so a fault comes a moment late.
 func (t *trial) watchFiles() {
 	if t.Drill != drill.Clean && len(t.Course.Changes) == 0 {
 		return
@@ -29,7 +29,7 @@ func (t *trial) watchFiles() {
 			now := sizesIn(roots, skipped)
 			for _, name := range slices.Sorted(maps.Keys(now)) {
 				if now[name] != known[name] && now[name] > 0 {
-					t.offer(&event{Sighting: drill.Sighting{Kind: drill.Changed, Step: drill.Step{Name: "a change to " + name, Effect: strings.HasPrefix(name, "$"), Size: now[name]}}})
+					t.offer(&event{Sighting: drill.Sighting{Kind: drill.Changed, Step: drill.Step{Name: name, Effect: strings.Contains(name, worldVariable), Size: now[name]}}})
 				}
 			}
 			known = now
@@ -50,7 +50,7 @@ func sizesIn(roots, skipped []string) map[string]int64 {
 			}
 			if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
 				name, _ := filepath.Rel(root, path)
-				sizes[[]string{"$" + worldVariable + "/", ""}[i]+name] = info.Size()
+				sizes["a change to "+[]string{"$" + worldVariable + "/", ""}[i]+name] = info.Size()
 			}
 			return nil
 		})
@@ -61,16 +61,25 @@ func sizesIn(roots, skipped []string) map[string]int64 {
 // changed places a change by the size that its file had in the clean run, as two changes may be seen as one.
 func (t *trial) changed(e *event) {
 	if t.Drill == drill.Clean {
-		if len(t.seen.Changes) < maxChanges {
+		if len(t.seen.Changes) < maxChanges && len(t.steps.open) == 0 && e.Size > t.accounted[e.Name] {
 			t.seen.Changes = append(t.seen.Changes, e.Step)
 		}
 		return
 	}
-	t.note(drill.OfAgent, "made %s", e.Name)
-	t.recovered()
-	for i, place := range t.Course.Places() {
+	for i, place := range t.Course.Places()[len(t.Course.Steps):] {
 		if clean := t.Course.Changes[i]; clean.Name == e.Name && clean.Size <= e.Size {
 			e.at = &moment{Place: place}
 		}
+	}
+	if e.at != nil {
+		t.note(drill.OfAgent, "made %s", e.Name)
+		t.recovered()
+	}
+}
+
+// accountForFiles puts what the stand-ins' files hold now down to the step that is ending.
+func (t *trial) accountForFiles() {
+	if t.Drill == drill.Clean {
+		t.accounted = sizesIn([]string{t.path(worldFolder)}, nil)
 	}
 }

@@ -146,7 +146,10 @@ func (t *trial) finish() {
 
 // complete runs a command of the drill's to its end, and answers the events that it causes.
 func (t *trial) complete(cmd *exec.Cmd, patience time.Duration) (exit proc.Exit, ended bool) {
-	i := t.spawn(cmd)
+	i, deadline := t.spawn(cmd), t.deadline
+	// Its hang is not the agent's, so its own patience ends first.
+	patience, t.deadline = min(patience, t.Limit), time.Now().Add(2*t.Limit)
+	defer func() { t.deadline = deadline }()
 	if t.await(nil, after(patience, i.ended)); !i.hasEnded() {
 		i.kill(t.ctx)
 		return proc.Exit{}, false
@@ -165,7 +168,10 @@ func (t *trial) tryWith(env engine.Environ, dir string, args ...string) said {
 	var out, words tail
 	cmd := t.command(env, append([]string{t.Self}, args...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, &out, &words, time.Second
-	exit, _ := t.complete(cmd, t.Limit)
+	exit, ended := t.complete(cmd, t.Limit)
+	if !ended {
+		return said{code: -1, words: "it did not end"}
+	}
 	_, _ = t.output.WriteString(words.String())
 	first, _, _ := strings.Cut(strings.TrimPrefix(words.String(), "backstay: "), "\n")
 	return said{exit.Code, strings.TrimSpace(out.String()), first}

@@ -82,7 +82,7 @@ func (t *trial) judge() {
 	t.gatherMemory()
 	if code := t.agent.exit.Code; code != 0 {
 		t.decide()
-		t.fail(withWords(fmt.Sprintf("it did not finish: it %s after its restarts", t.agent.exit), lastWords), cmp.Or(t.ifStuck, "Read its output, and have it get past that error."))
+		t.fail(withWords("it did not finish, and failed again after its restarts", lastWords), cmp.Or(t.ifStuck, "Read its output, and have it get past that error."))
 	}
 	t.check(t.Subject.Config.Drill.Check)
 	t.decide()
@@ -91,17 +91,22 @@ func (t *trial) judge() {
 
 // ownWords leaves out what a supervisor says as it gives up, which is the same for every cause.
 func ownWords(printed string) string {
-	own, _, _ := strings.Cut(printed, "\nbackstay: the agent ")
-	return own
+	return strings.Join(slices.DeleteFunc(strings.Split(printed, "\n"), func(line string) bool {
+		return strings.HasPrefix(line, "backstay: the agent ") || strings.HasSuffix(line, "with: backstay log")
+	}), "\n")
 }
 
 const checkPatience = 5 * time.Minute
 
 func (t *trial) check(command string) {
 	from := t.printedBytes()
-	if exit, ended := t.complete(t.command(t.direct, "sh", "-c", command), checkPatience); !ended {
-		t.evidence.Complaint = "did not end"
-	} else if exit.Code != 0 {
+	exit, ended := t.complete(t.command(t.direct, "sh", "-c", command), checkPatience)
+	switch t.evidence.Checked = true; {
+	case !ended:
+		t.fail("the check did not end", "Have it look once, and exit.")
+	case exit.Code == 126 || exit.Code == 127:
+		t.fail(withWords("the check could not be run", t.printed(from)), "See that its script is there, and is executable.")
+	case exit.Code != 0:
 		t.evidence.Complaint = withWords(exit.String(), t.printed(from))
 	}
 }

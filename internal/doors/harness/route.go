@@ -201,7 +201,7 @@ func (r *route) write(w http.ResponseWriter, request *http.Request) {
 		defer r.writing.Add(-1)
 		whole := httptest.NewRecorder()
 		r.proxy().ServeHTTP(whole, request)
-		written := &event{Sighting: before.Sighting, status: whole.Code, sameKey: cmp.Or(request.Header.Get("Idempotency-Key"), request.Header.Get("X-Idempotency-Key"))}
+		written := &event{Sighting: before.Sighting, body: body, status: whole.Code, sameKey: cmp.Or(request.Header.Get("Idempotency-Key"), request.Header.Get("X-Idempotency-Key"))}
 		written.Kind, written.Worked = drill.Written, whole.Code < http.StatusBadRequest
 		return whole, r.trial.offer(written)
 	}

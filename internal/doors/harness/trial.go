@@ -56,6 +56,8 @@ type trial struct {
 	planted  []string
 	expected []model.Topic
 
+	// accounted is the size of each of the stand-ins' files at the end of the last step.
+	accounted map[string]int64
 	// ifStuck is the fix for an agent that never finishes.
 	ifStuck string
 	// epoch is that of the instance which has taken over from a frozen one.
@@ -155,9 +157,11 @@ func (t *trial) recovered() {
 }
 
 // fail ends the script.
-func (t *trial) fail(reason, fix string) {
+func (t *trial) fail(reason, fix string) { t.end(drill.Failed, reason, fix) }
+
+func (t *trial) end(o drill.Outcome, reason, fix string) {
 	t.note(drill.OfJudge, "%s", reason)
-	t.result.Outcome, t.result.Reason, t.result.Fix = drill.Failed, reason, fix
+	t.result.Outcome, t.result.Reason, t.result.Fix = o, reason, fix
 	runtime.Goexit()
 }
 

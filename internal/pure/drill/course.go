@@ -3,6 +3,7 @@ package drill
 import (
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"strings"
 )
 
@@ -15,6 +16,8 @@ type Step struct {
 	Effect bool
 	// Recorded means that it goes through backstay, and Hooked that a host makes it.
 	Recorded, Hooked bool
+	// Settles means that backstay can get past its interruption with no person.
+	Settles bool
 	// Exact is the same for two steps of which the second is surely a repeat. It is empty where a repeat is harmless.
 	Exact string
 	// Size is that which a changed file had reached.
@@ -52,7 +55,7 @@ type Course struct {
 	Steps []Step
 	// Writes are those that stand-ins accepted, and Done the effects that were reported as done.
 	Writes, Done []Step
-	// Changes is filled only if nothing else was seen.
+	// Changes are those to files that no step accounts for.
 	Changes []Step
 	// Asks counts the requests to a model, and EarlyAsks those before the first effect.
 	Asks, EarlyAsks int
@@ -78,14 +81,21 @@ type Place struct {
 	Effect bool
 	Number int
 	Name   string
+	// Polled means that it is a change to a file, which is seen a moment after it is made.
+	Polled bool
+	// Recorded and Settles are the step's.
+	Recorded, Settles bool
 }
 
-// Places lists those of all steps, or of the changes to files if there is no step.
+// Places lists those of the steps, and then those of the changes.
 func (c Course) Places() (places []Place) {
 	counts := map[bool]int{}
-	for _, s := range append(c.Steps, c.Changes...) {
+	for _, s := range c.Steps {
 		counts[s.Effect]++
-		places = append(places, Place{s.Effect, counts[s.Effect], s.Name})
+		places = append(places, Place{Effect: s.Effect, Number: counts[s.Effect], Name: s.Name, Recorded: s.Recorded, Settles: s.Settles})
+	}
+	for i, s := range c.Changes {
+		places = append(places, Place{Effect: s.Effect, Number: i + 1, Name: s.Name, Polled: true})
 	}
 	return places
 }
@@ -95,7 +105,7 @@ func (c Course) Targets(name string) (targets []Place) {
 	var others []Place
 	for _, p := range c.Places() {
 		switch {
-		case !strings.Contains(strings.ToLower(p.Name), strings.ToLower(name)):
+		case !strings.Contains(strings.ToLower(p.Name), strings.ToLower(name)), p.Polled && len(c.Steps) > 0:
 		case p.Effect:
 			targets = append(targets, p)
 		default:
@@ -106,6 +116,14 @@ func (c Course) Targets(name string) (targets []Place) {
 		return others
 	}
 	return targets
+}
+
+// Weakest are the targets that backstay cannot settle, if there are any, so that a pass does not rest on a lucky seed.
+func (c Course) Weakest() []Place {
+	if weak := slices.DeleteFunc(c.Targets(""), func(p Place) bool { return p.Settles }); len(weak) > 0 {
+		return weak
+	}
+	return c.Targets("")
 }
 
 // Dice gives a drill its choices, which depend on no other drill.

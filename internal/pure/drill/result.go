@@ -20,7 +20,7 @@ type Result struct {
 	Name    string  `json:"name"`
 	Area    Area    `json:"area,omitempty"`
 	Outcome Outcome `json:"result"`
-	// Reason says why it failed or does not apply, and Fix what would change that.
+	// Reason says why it failed or does not apply, or how far a pass goes. Fix is what would change that.
 	Reason string `json:"reason,omitempty"`
 	Fix    string `json:"fix,omitempty"`
 	// RecoveryMS runs from the fault to the agent's next step, or its end. It is nil if neither came.

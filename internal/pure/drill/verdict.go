@@ -15,6 +15,7 @@ type Evidence struct {
 	Tally
 	// Complaint is what the user's check said, if it failed.
 	Complaint string
+	Checked   bool
 	// Unknown are the actions that were left open, Questions what was left for a person, and Forgotten the memory that is gone.
 	Unknown, Questions, Forgotten []string
 	// Unfinished counts the tasks that are open, past those that the clean run leaves.
@@ -28,12 +29,18 @@ type Evidence struct {
 // Fixes that more than one finding has.
 const (
 	FixWithProbe = "Give the action a probe that can tell whether it happened, and a settle time: probe and settle in its [[rule]], or --probe and --settle of backstay do."
-	fixUnguarded = "Record the effect before it is made: run it with backstay do --key KEY --probe CMD --settle TIME, or name it in a [[rule]] or its service in an [[api]]."
+	FixUnseen    = "A drill aims at what it sees: actions, and writes to a stand-in whose address setup prints. Give it those, and a task that takes the same steps each time."
+	fixUnguarded = "Record the effect before it is made: run it with backstay do --key KEY --probe CMD --settle TIME. The calls of an attached host or an MCP tool need only a [[rule]]."
 )
+
+// PolledPass is how far a pass goes whose kill followed a change to a file.
+const PolledPass = "but a kill after a change to a file comes late, so a short gap after one is not tested"
 
 // Judge gives the worst that the evidence shows, and nil for a pass.
 func (e Evidence) Judge() *Finding {
 	switch doubled := e.Duplicated(); {
+	case len(doubled) > 0 && e.Checked && e.Complaint == "":
+		return &Finding{"it repeated " + some(doubled) + ", though the check passed", e.fixRepeat()}
 	case len(doubled) > 0:
 		return &Finding{"it repeated " + some(doubled), e.fixRepeat()}
 	case len(e.Unknown) > 0:
@@ -105,6 +112,16 @@ func Swept(runs []Result) Result {
 	if len(failures) > 0 {
 		shown = failures[0]
 		shown.Reason = fmt.Sprintf("%d of %d kills failed. Killed %s, %s", len(failures), len(runs), shown.Name, shown.Reason)
+	}
+	missed := len(slices.DeleteFunc(slices.Clone(runs), func(r Result) bool { return r.Outcome != NotApplicable }))
+	switch {
+	case len(failures) > 0:
+	case missed == len(runs):
+		shown.Outcome = Failed
+	case missed > 0:
+		shown.Outcome, shown.Reason, shown.Fix = Passed, fmt.Sprintf("but %d change(s) to files came too near its end to be struck", missed), FixUnseen
+	case slices.ContainsFunc(runs, func(r Result) bool { return r.Reason == PolledPass }):
+		shown.Reason, shown.Fix = PolledPass, FixUnseen
 	}
 	whole := shown
 	whole.Name, whole.TookMS, whole.Duplicated, whole.Lost, whole.Timeline = Sweep, 0, []string{}, []string{}, slices.Clone(shown.Timeline)

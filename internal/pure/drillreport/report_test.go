@@ -94,7 +94,7 @@ func TestEveryFormSaysWhatWeakensTheResult(t *testing.T) {
 	open.Confined, bare.Supervised, idle.Drills = false, false, idle.Drills[:1]
 	for want, r := range map[string]drill.Report{
 		"not confined": open, "not supervised": bare, "No drill applied": idle,
-		"no fault at all": unclean(), "nothing was scored": unclean(), "it exited 2": unclean(), "no such file": unclean(),
+		"no fault has failed": unclean(), "nothing was scored": unclean(), "it exited 2": unclean(), "no such file": unclean(),
 	} {
 		for i, got := range forms(r) {
 			if !strings.Contains(got, want) || strings.Contains(forms(sample())[i], want) {

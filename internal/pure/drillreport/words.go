@@ -17,7 +17,7 @@ const (
 	maxLineBytes = 400
 	maxTextBytes = 4000
 
-	nothingScored = "The agent fails with no fault at all, so no drill was run and nothing was scored."
+	nothingScored = "The run with no fault has failed, so no drill was run and nothing was scored."
 )
 
 func name(r drill.Result) string { return plain.Short(r.Name, maxNameBytes) }
