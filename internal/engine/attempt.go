@@ -97,6 +97,10 @@ func (c *caller) runToOutcome(ctx context.Context, d Dispatch) model.Outcome {
 			_ = c.record(ctx, model.Outcome{Result: model.Uncertain, Reason: "it panicked", Final: true})
 		}
 	}()
+	if !c.InRun() { // a run speaks for its own
+		key, number := c.Key, d.Action.Attempt.Number
+		defer repeatedly(func() { _ = c.attend(ctx, key, func(at model.Attempt) bool { return at.Number == number }) })()
+	}
 	outcome := c.Run(ctx, d)
 	returned = true
 	return outcome

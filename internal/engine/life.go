@@ -38,6 +38,9 @@ func (e *Engine) life(a model.Action) model.Life {
 	if !a.State.Open() || !at.DeadAt.IsZero() {
 		return model.Dead
 	}
+	if at.Trace.Remote {
+		return e.lifeOfRemote(at)
+	}
 	_, returned := e.unrecorded.Load(attemptID{a.Key, at.Number})
 	owner, light := proc.Check(at.Trace.Owner), e.beacons.Look(at.Trace.Beacon)
 	attended := owner == proc.Alive || owner == proc.Unseen && light == beacon.Lit
@@ -49,7 +52,7 @@ func (e *Engine) life(a model.Action) model.Life {
 	case light == beacon.Lit, owner != proc.Unseen && at.Trace.Marker != "" && !proc.Extinct(proc.Traced(at.Trace)):
 		return model.Orphaned
 	case owner == proc.Unseen && light == beacon.Missing:
-		return model.Unseen
+		return lifeAfar(at, e.clock.Now())
 	}
 	return model.Dead
 }

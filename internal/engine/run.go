@@ -145,7 +145,7 @@ func (r *Run) Renew(ctx context.Context) error {
 			return err
 		}
 		l.ExpiresAt = t.now.Add(r.term)
-		return lease.Put(t.Tx, t.agent, l)
+		return cmp.Or(lease.Put(t.Tx, t.agent, l), t.vouchForRun(l.ExpiresAt))
 	})
 }
 

@@ -22,6 +22,8 @@ type Attempt struct {
 	Detached bool `json:"detached,omitempty"`
 	// Unseen means that it ran where its death cannot be shown.
 	Unseen bool `json:"unseen,omitempty"`
+	// HeardUntil is how long its owner's last word holds, for those who cannot see its processes.
+	HeardUntil time.Time `json:"heard_until,omitzero"`
 	// DeadAt is when it was first seen with nothing left that could still write.
 	DeadAt time.Time `json:"dead_at,omitzero"`
 	// RetryAt is when its owner means to try again.
@@ -66,6 +68,8 @@ type Trace struct {
 	Until  uint64 `json:"until,omitempty"`
 	// Brand is a mark that a run's processes keep even without their environment.
 	Brand uint64 `json:"brand,omitempty"`
+	// Remote means that it came through the API.
+	Remote bool `json:"remote,omitempty"`
 }
 
 // Process identifies one process for good. A PID alone does not: it is reused,
