@@ -27,6 +27,9 @@ type Options struct {
 	Create bool
 	// Home replaces BACKSTAY_HOME, the folder that holds the record.
 	Home string
+	// Database replaces BACKSTAY_DB, the URL of a PostgreSQL database that holds
+	// the record instead. The agents of one program share its connections.
+	Database string
 }
 
 // Agent is one agent's record. It is safe for concurrent use, and concurrent
@@ -43,8 +46,11 @@ func Open(ctx context.Context, o Options) (*Agent, error) {
 	if o.Home != "" {
 		options.Environ = options.Environ.With("BACKSTAY_HOME=" + o.Home)
 	}
+	if o.Database != "" {
+		options.Environ = options.Environ.With(engine.DatabaseVariable + "=" + o.Database)
+	}
 	e, err := engine.Open(ctx, options)
-	if o.Create && errors.Is(err, ErrNoAgent) {
+	if o.Create && (errors.Is(err, ErrNoAgent) || errors.Is(err, engine.ErrNoStore)) {
 		if err = engine.Enrol(ctx, options); err == nil {
 			e, err = engine.Open(ctx, options)
 		}

@@ -20,7 +20,7 @@ import (
 // epoch, and in its task. It shares this one's store, and is not to be closed.
 func (e *Engine) For(t Ticket) *Engine {
 	view := &Engine{
-		store: e.store, options: e.options, clock: e.clock, home: e.home, agent: e.agent, root: e.root, beacons: e.beacons,
+		store: e.store, options: e.options, clock: e.clock, home: e.home, local: e.local, address: e.address, agent: e.agent, root: e.root, beacons: e.beacons,
 		redactor: e.redactor, homeless: e.homeless, stage: e.stage, unrecorded: e.unrecorded, task: t.Task,
 	}
 	view.options.ForAgent = true

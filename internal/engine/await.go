@@ -29,6 +29,8 @@ type waiter struct {
 	orphan       int
 	beforeOrphan time.Duration
 	told         string
+	// changed is from before the last look at the action.
+	changed <-chan struct{}
 }
 
 // await returns nil once the action is worth asking for again: it has been
@@ -37,6 +39,7 @@ func (c *caller) await(ctx context.Context) error {
 	// The attempt that turned this caller away may end before the first look below.
 	w := &waiter{caller: c, began: c.clock.Now(), awaited: c.last.State == model.Running}
 	for {
+		w.changed = c.Changed()
 		a, err := c.load(ctx, c.Key)
 		if err != nil {
 			return err
@@ -120,7 +123,7 @@ func (w *waiter) pause(ctx context.Context, life model.Life, patience time.Durat
 		w.told = news
 		w.Tell(news)
 	}
-	if err := w.clock.Sleep(ctx, pollDelay(waited)); err != nil {
+	if err := w.Rest(ctx, w.changed, pollDelay(waited)); err != nil {
 		return w.giveUp(ctx, life, err)
 	}
 	return nil

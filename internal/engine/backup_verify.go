@@ -137,7 +137,7 @@ func rehearse(ctx context.Context, o Options, r *backup.Reader, progress Progres
 		return fmt.Errorf("there is no scratch folder: %w.\nSet TMPDIR to one with room for the backup", err)
 	}
 	defer os.RemoveAll(dir)
-	o.Environ = o.Environ.With("BACKSTAY_HOME=" + dir)
+	o.Environ = o.Environ.With("BACKSTAY_HOME="+dir, DatabaseVariable+"=")
 	e, err := connect(o, true)
 	if err != nil {
 		return err

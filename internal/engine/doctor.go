@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/backstay/backstay/internal/capabilities/history"
 	"github.com/backstay/backstay/internal/capabilities/ledger"
 	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/workspace"
@@ -60,10 +63,28 @@ const putBack = ". Put back a good copy of the store, and check the outside syst
 
 func (e *Engine) checkStore(ctx context.Context) (Health, string, error) {
 	problems, err := e.store.Check(ctx)
+	if e.inDatabase() {
+		return e.judgeServer(problems, err)
+	}
 	if len(problems) > 0 {
 		return Broken, "it is damaged: " + strings.Join(problems, "; ") + putBack, nil
 	}
 	return Well, e.home.Store() + " is intact", err
+}
+
+// judgeServer is given the server's settings that are off.
+func (e *Engine) judgeServer(off []string, err error) (Health, string, error) {
+	switch skew := e.store.Skew().Abs(); {
+	case slices.Contains(off, "fsync"):
+		return Broken, e.place() + " has fsync off, so a power cut can lose an intent whose action ran. Turn it on", err
+	case slices.Contains(off, "full_page_writes"):
+		return Warning, e.place() + " has full_page_writes off. Turn it on, unless its file system never writes half a page", err
+	case len(off) > 0:
+		return Warning, e.place() + " has synchronous_commit off. backstay turns it on for its own writes, but restores and other tools do not", err
+	case skew > 5*time.Second:
+		return Warning, "this machine's clock is " + plain.Span(skew) + " from that of " + e.place() + ", which backstay goes by. Set both by NTP", err
+	}
+	return Well, e.place() + " flushes its commits", err
 }
 
 func (e *Engine) checkWritable(ctx context.Context) (Health, string, error) {
@@ -93,7 +114,11 @@ func (e *Engine) checkHistory(ctx context.Context) (health Health, detail string
 }
 
 func (e *Engine) checkFolder(context.Context) (Health, string, error) {
-	for _, path := range []string{string(e.home), e.home.Store()} {
+	paths := []string{string(e.home)}
+	if !e.inDatabase() {
+		paths = append(paths, e.home.Store())
+	}
+	for _, path := range paths {
 		info, err := os.Stat(path)
 		if err != nil {
 			return Broken, "", err

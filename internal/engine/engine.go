@@ -92,6 +92,11 @@ type Engine struct {
 	beacons  beacon.Dir
 	redactor redact.Redactor
 
+	// local holds the agents' folders, and address names the database if the store is in one.
+	local   home.Dir
+	address string
+	// release lets go of the store.
+	release func() error
 	// homeless means that the agent has no workspace, and root is only where its caller is.
 	homeless bool
 	// inForce is replaced when a decision finds that newer rules were pinned.
@@ -142,6 +147,9 @@ func Open(ctx context.Context, o Options) (*Engine, error) {
 	if err := e.joinRun(); err != nil {
 		return nil, errors.Join(err, e.Close())
 	}
+	if e.inDatabase() {
+		e.recache(ctx)
+	}
 	return e, nil
 }
 
@@ -150,13 +158,17 @@ func connect(o Options, create bool) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: o, clock: o.Clock, home: dir, redactor: redact.New(o.Environ), brand: proc.BrandOn(os.Getpid()), unrecorded: new(sync.Map)}
+	e := &Engine{options: o, clock: o.Clock, home: dir, local: dir, redactor: redact.New(o.Environ), brand: proc.BrandOn(os.Getpid()), unrecorded: new(sync.Map)}
 	if o.Fronted != nil {
 		e.redactor, e.reached = e.redactor.With(o.Fronted.Secrets), sync.OnceValue(e.reach)
 	}
 	if e.clock == nil {
 		e.clock = systemClock{}
 	}
+	if url := o.Environ.Get(DatabaseVariable); url != "" {
+		return e, e.connectDatabase(url, create)
+	}
+	e.release = func() error { return e.store.Close() }
 	storeOptions := store.Options{Patience: o.Patience, Now: e.clock.Now}
 	e.store, err = store.Open(dir.Store(), storeOptions)
 	switch {
@@ -210,7 +222,7 @@ func (e *Engine) Close() error {
 	if b := e.presence.Beacon; b != nil {
 		b.Remove()
 	}
-	return e.store.Close()
+	return e.release()
 }
 
 // Name is the agent's name.
@@ -220,7 +232,7 @@ func (e *Engine) Name() string { return e.agent.Name }
 func (e *Engine) Root() string { return e.root }
 
 // Files is the agent's folder in the state folder.
-func (e *Engine) Files() home.Agent { return e.home.Agent(e.agent.ID) }
+func (e *Engine) Files() home.Agent { return e.local.Agent(e.agent.ID) }
 
 // Home is the state folder.
 func (e *Engine) Home() home.Dir { return e.home }

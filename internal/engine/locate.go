@@ -7,6 +7,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/beacon"
+	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
@@ -71,12 +72,18 @@ func (e *Engine) findAgent(tx *store.Tx) error {
 
 func (e *Engine) become(agent registry.Agent, root string) {
 	e.inForce.Store(&agent)
-	e.agent, e.root, e.beacons = named{agent.ID, agent.Name}, root, beacon.Dir(e.home.Agent(agent.ID).Beacons())
+	e.agent, e.root, e.beacons = named{agent.ID, agent.Name}, root, beacon.Dir(e.local.Agent(agent.ID).Beacons())
 }
 
 func (e *Engine) noAgent() error {
+	// A host that was started without BACKSTAY_DB, or with another, must not pass for one that has no agent.
+	others := slices.DeleteFunc(append(e.home.Databases(), e.home), func(d home.Dir) bool { return d == e.local })
+	if _, cache, found := e.options.cachedIn(others); found {
+		return &model.Refusal{Class: model.ErrStore, Cause: ErrNoStore, Text: "the agent " + cache.Agent + " was set up here with another store than " + e.place() +
+			".\nSet BACKSTAY_DB as it was then. To start afresh in this store on purpose, run: backstay init"}
+	}
 	if name := e.options.wantedName(); name != "" {
-		return model.Refuse(model.ErrNoAgent, "there is no agent named %q in %s.\nCheck the name, or run this in its workspace: backstay init", name, e.home)
+		return model.Refuse(model.ErrNoAgent, "there is no agent named %q in %s.\nCheck the name, or run this in its workspace: backstay init", name, e.place())
 	}
 	dir, err := e.options.folder()
 	if err != nil {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/backstay/backstay/internal/capabilities/registry"
 	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/dburl"
 	"github.com/backstay/backstay/internal/pure/policy"
 	"github.com/backstay/backstay/internal/system/atomicfile"
 	"github.com/backstay/backstay/internal/system/home"
@@ -123,23 +125,43 @@ func CachedRules(o Options) (policy.Policy, bool) {
 	if err != nil {
 		return policy.Policy{}, false
 	}
-	byFolder := map[string]policy.Policy{}
-	for _, files := range dir.Agents() {
-		cache, err := readCache(files)
-		if err != nil {
+	// Any store's copy is better than none: the variable may be what is wrong.
+	_, cache, found := o.cachedIn(slices.Concat([]home.Dir{o.lastLocal(dir), dir}, dir.Databases()))
+	return cache.Policy, found
+}
+
+// lastLocal is the folder of the store that the options led to when it was last in reach.
+func (o Options) lastLocal(dir home.Dir) home.Dir {
+	if url, err := dburl.Parse(o.Environ.Get(DatabaseVariable)); err == nil {
+		return dir.Database(cmp.Or(dir.StoreAt(url.String()), "unknown"))
+	}
+	return dir
+}
+
+// cachedIn looks for the agent among the copies of each store in turn.
+func (o Options) cachedIn(stores []home.Dir) (home.Agent, ruleCache, bool) {
+	for _, dir := range stores {
+		caches, byFolder := map[home.Agent]ruleCache{}, map[string]home.Agent{}
+		for _, files := range dir.Agents() {
+			cache, err := readCache(files)
+			if err != nil {
+				continue
+			}
+			if caches[files] = cache; cache.Agent == o.wantedName() {
+				return files, cache, true
+			}
+			for _, folder := range cache.Folders {
+				byFolder[folder] = files
+			}
+		}
+		if len(byFolder) == 0 {
 			continue
 		}
-		if cache.Agent == o.wantedName() {
-			return cache.Policy, true
-		}
-		for _, folder := range cache.Folders {
-			byFolder[folder] = cache.Policy
-		}
-	}
-	for _, candidate := range o.candidates() {
-		if rules, found := byFolder[candidate.Registered]; found {
-			return rules, true
+		for _, candidate := range o.candidates() {
+			if files, found := byFolder[candidate.Registered]; found {
+				return files, caches[files], true
+			}
 		}
 	}
-	return policy.Policy{}, false
+	return "", ruleCache{}, false
 }

@@ -242,6 +242,7 @@ func (e *Engine) AwaitAnswer(ctx context.Context, id string) (q model.Escalation
 
 func (e *Engine) poll(ctx context.Context, look func(txn) (bool, error)) error {
 	for began, done := e.clock.Now(), false; ; {
+		changed := e.Changed()
 		err := e.read(ctx, func(t txn) (err error) {
 			done, err = look(t)
 			return err
@@ -249,7 +250,7 @@ func (e *Engine) poll(ctx context.Context, look func(txn) (bool, error)) error {
 		if err != nil || done {
 			return err
 		}
-		if err := e.clock.Sleep(ctx, pollDelay(e.clock.Now().Sub(began))); err != nil {
+		if err := e.Rest(ctx, changed, pollDelay(e.clock.Now().Sub(began))); err != nil {
 			return err
 		}
 	}

@@ -151,7 +151,7 @@ func (r *restorer) run(ctx context.Context, source string) error {
 
 func connectToRestore(o Options) (*Engine, error) {
 	e, err := connect(o, true)
-	if dir, _ := home.Locate(o.Environ.Get); errors.Is(err, model.ErrStore) && len(dir.Agents()) > 0 {
+	if dir, _ := home.Locate(o.Environ.Get); errors.Is(err, model.ErrStore) && o.Environ.Get(DatabaseVariable) == "" && len(dir.Agents()) > 0 {
 		first, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, fmt.Errorf("%s\nIf it cannot be put right, move %s away, and repeat this command", first, dir)
 	}

@@ -98,7 +98,7 @@ func (r *restorer) moveIn(ctx context.Context) error {
 	if err := backup.Relocate(ctx, r.store, r.agent.ID, rewind.Relocation{From: old, To: r.root}); err != nil {
 		return err
 	}
-	return r.write(ctx, store.Durable, func(t txn) error {
+	return r.writeAcross(ctx, store.Durable, func(t txn) error {
 		_, err := t.log(model.EventRestore, "", "the workspace has moved to "+r.root)
 		return cmp.Or(err, registry.DropFolder(t.Tx, old), registry.AddFolder(t.Tx, t.agent, r.root))
 	})

@@ -22,6 +22,9 @@ import (
 // so a restore that is cut off leaves nothing that could run with half a ledger.
 const unborn = "(being restored)"
 
+// unbornOn keeps one machine from taking another's restore for one that was cut off.
+func unbornOn(tx *store.Tx) string { return unborn + tx.Machine() }
+
 // revive brings back an agent that this home does not have. One transaction gives
 // it its name, its gap and the move that writes its files, which any process can then finish.
 func (r *restorer) revive(ctx context.Context) (err error) {
@@ -34,7 +37,7 @@ func (r *restorer) revive(ctx context.Context) (err error) {
 		return err
 	}
 	if r.homeless {
-		return cmp.Or(r.write(ctx, store.Durable, r.bringToLife), r.cacheRules(ctx))
+		return cmp.Or(r.writeAcross(ctx, store.Durable, r.bringToLife), r.cacheRules(ctx))
 	}
 	return r.moving(ctx, func(v *snapshot.Vault) error {
 		present, changes, err := r.plan(ctx, v)
@@ -47,7 +50,7 @@ func (r *restorer) revive(ctx context.Context) (err error) {
 		}
 		m := r.newMove()
 		m.ID, m.State, m.Folder, m.Checkpoint, m.From, m.To = newID("m"), model.MoveApplying, r.root, present.ID, present.Tree, to.String()
-		if err := r.write(ctx, store.Durable, func(t txn) error {
+		if err := r.writeAcross(ctx, store.Durable, func(t txn) error {
 			m.At = t.now
 			return cmp.Or(r.bringToLife(t), registry.AddFolder(t.Tx, t.agent, r.root), checkpoint.PutMove(t.Tx, t.agent, m))
 		}); err != nil {
@@ -68,8 +71,11 @@ func (r *restorer) stage(ctx context.Context) error {
 	if err := r.discardUnborn(ctx); err != nil {
 		return err
 	}
-	agent := &registry.Agent{Name: unborn}
-	if err := r.store.Write(ctx, store.Durable, func(tx *store.Tx) error { return registry.Put(tx, agent) }); err != nil {
+	agent := &registry.Agent{}
+	if err := r.store.Write(ctx, store.Durable, func(tx *store.Tx) error {
+		agent.Name = unbornOn(tx)
+		return registry.Put(tx, agent)
+	}); err != nil {
 		return err
 	}
 	r.become(*agent, r.root)
@@ -115,7 +121,7 @@ func (r *restorer) checkLoaded(t txn) (roots snapshot.Roots, err error) {
 	if key, err := ledger.Disagreement(t.Tx, t.agent); err != nil || key != "" {
 		return roots, cmp.Or(err, fmt.Errorf("%w: its ledger and its history disagree about %s", backup.ErrDamaged, key))
 	}
-	agent, err := registry.ByName(t.Tx, unborn)
+	agent, err := registry.ByName(t.Tx, unbornOn(t.Tx))
 	if err != nil {
 		return roots, err
 	}
@@ -177,12 +183,12 @@ func (t txn) forgetUnfinished() error {
 func (r *restorer) discardUnborn(ctx context.Context) error {
 	var left *registry.Agent
 	if err := r.store.Read(ctx, func(tx *store.Tx) (err error) {
-		left, err = registry.ByName(tx, unborn)
+		left, err = registry.ByName(tx, unbornOn(tx))
 		return err
 	}); err != nil || left == nil {
 		return err
 	}
-	if err := os.RemoveAll(string(r.home.Agent(left.ID))); err != nil {
+	if err := os.RemoveAll(string(r.local.Agent(left.ID))); err != nil {
 		return err
 	}
 	return r.store.Write(ctx, store.Durable, func(tx *store.Tx) error { return backup.Clear(tx, left.ID) })

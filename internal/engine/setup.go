@@ -138,6 +138,13 @@ func claimName(tx *store.Tx, folder, name string, share bool) (registry.Agent, e
 	if err != nil || existing == nil {
 		return registry.Agent{Name: name}, err
 	}
+	elsewhere, err := registry.FoldersElsewhere(tx, existing.ID)
+	if err != nil {
+		return *existing, err
+	}
+	if len(elsewhere) > 0 && !share {
+		return *existing, fmt.Errorf("the name %q belongs to the agent in %s on another machine.\nPick another with --name or in %s, or give both machines one ledger with --share", name, elsewhere[0], config.FileName)
+	}
 	folders, err := registry.Folders(tx, existing.ID)
 	for _, other := range folders {
 		if _, statErr := os.Stat(other); errors.Is(statErr, fs.ErrNotExist) {

@@ -59,7 +59,7 @@ func (e *Engine) locate(tx *store.Tx) error {
 // sign left of a scrubbed environment where the system has no brands.
 func (e *Engine) viewAround() string {
 	for _, candidate := range e.options.candidates() {
-		rest, ours := strings.CutPrefix(candidate.Root, filepath.Join(e.realHome(), "agents")+"/")
+		rest, ours := strings.CutPrefix(candidate.Root, filepath.Join(canonicalOr(string(e.local)), "agents")+"/")
 		if parts := strings.Split(rest, "/"); ours && len(parts) > 2 && parts[1] == stagesFolder {
 			return parts[2]
 		}

@@ -27,7 +27,11 @@ func (t txn) putTask(changed *model.Task, detail string) error {
 }
 
 func (e *Engine) changeTask(ctx context.Context, id string, change func(txn, *model.Task) error) (changed model.Task, err error) {
-	err = e.write(ctx, store.Durable, func(t txn) error {
+	return changeTaskBy(ctx, e.write, id, change)
+}
+
+func changeTaskBy(ctx context.Context, write func(context.Context, store.Durability, func(txn) error) error, id string, change func(txn, *model.Task) error) (changed model.Task, err error) {
+	err = write(ctx, store.Durable, func(t txn) error {
 		line, err := t.mustAncestry(id)
 		if err != nil {
 			return err

@@ -16,7 +16,7 @@ import (
 // HandTask gives a task to another agent of the store, with its notes and the actions that
 // happened or may have. It is one transaction, so the task never has two owners or none.
 func (e *Engine) HandTask(ctx context.Context, id, to string) (model.Task, error) {
-	return e.changeTask(ctx, id, func(t txn, own *model.Task) error {
+	return changeTaskBy(ctx, e.writeAcross, id, func(t txn, own *model.Task) error {
 		if own.Status == model.TaskHanded && own.Handover.To == to {
 			return nil
 		}

@@ -17,5 +17,5 @@ func (t txn) team() string {
 
 // writeAcross is write for a transaction that changes what is not this agent's alone: a team's rows, or another agent's.
 func (e *Engine) writeAcross(ctx context.Context, d store.Durability, fn func(txn) error) error {
-	return e.write(ctx, d, fn)
+	return e.change(ctx, store.Change{Agent: store.Everyone, Durability: d}, fenced(fn))
 }

@@ -44,17 +44,25 @@ func (e *Engine) read(ctx context.Context, fn func(txn) error) error {
 
 // write is for every change but the report of a result: a stale run makes none.
 func (e *Engine) write(ctx context.Context, d store.Durability, fn func(txn) error) error {
-	return e.writeUnfenced(ctx, d, func(t txn) error {
+	return e.writeUnfenced(ctx, d, fenced(fn))
+}
+
+func fenced(fn func(txn) error) func(txn) error {
+	return func(t txn) error {
 		if err := t.fence(lease.Fence); err != nil {
 			return err
 		}
 		return fn(t)
-	})
+	}
 }
 
 func (e *Engine) writeUnfenced(ctx context.Context, d store.Durability, fn func(txn) error) error {
+	return e.change(ctx, store.Change{Agent: e.agent.ID, Durability: d}, fn)
+}
+
+func (e *Engine) change(ctx context.Context, c store.Change, fn func(txn) error) error {
 	posted := false
-	err := e.store.Write(ctx, d, e.in(&posted, fn))
+	err := e.store.Apply(ctx, c, e.in(&posted, fn))
 	if posted && err == nil && e.options.Posted != nil {
 		e.options.Posted(e)
 	}

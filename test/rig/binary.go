@@ -19,6 +19,7 @@ const binaryVariable = "BACKSTAY_TEST_BINARY"
 //	func TestMain(m *testing.M) { os.Exit(rig.Main(m.Run)) }
 func Main(run func() int) int {
 	unignoreSignals()
+	defer StopPostgres()
 	if Binary() != "" {
 		return run()
 	}

@@ -26,11 +26,21 @@ type World struct {
 	// Dir is the workspace, Home the state folder, and User the HOME.
 	Dir, Home, User string
 	Env             []string
-	marker          string
+	// Database is the URL of its store, if that is in PostgreSQL.
+	Database string
+	marker   string
 }
 
 // Empty makes a world with no agent.
 func Empty(t testing.TB) *World {
+	t.Helper()
+	if os.Getenv(storeVariable) == "postgres" {
+		return OnDatabase(t, Postgres(t))
+	}
+	return bare(t)
+}
+
+func bare(t testing.TB) *World {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
@@ -52,7 +62,11 @@ func Empty(t testing.TB) *World {
 // New makes a world whose agent is set up with the given backstay.toml, if any.
 func New(t testing.TB, config ...string) *World {
 	t.Helper()
-	w := Empty(t)
+	return Empty(t).setUp(config)
+}
+
+func (w *World) setUp(config []string) *World {
+	w.T.Helper()
 	if len(config) > 0 {
 		w.Write("backstay.toml", strings.Join(config, "\n"))
 	}

@@ -94,7 +94,7 @@ func (l *loader) insert(tx *store.Tx, t store.Table, rows [][]any) error {
 	for _, row := range rows {
 		var id int64
 		var err error
-		switch values, was := l.adopt(t, columns, row); t.Name {
+		switch values, was := l.adopt(t, columns, row, tx.Machine()); t.Name {
 		case agents:
 			err = tx.Exec("UPDATE agents SET "+strings.Join(columns, " = ?, ")+" = ? WHERE id = ?", append(values, l.agent)...)
 		case actions:
@@ -112,7 +112,7 @@ func (l *loader) insert(tx *store.Tx, t store.Table, rows [][]any) error {
 }
 
 // adopt gives a row's values for some of its columns, as they are in this store, and the number that it had.
-func (l *loader) adopt(t store.Table, columns []string, row []any) (values []any, serial int64) {
+func (l *loader) adopt(t store.Table, columns []string, row []any, machine string) (values []any, serial int64) {
 	values = make([]any, 0, len(columns)+1)
 	for i, column := range t.Columns {
 		switch number, _ := row[i].(int64); {
@@ -120,6 +120,8 @@ func (l *loader) adopt(t store.Table, columns []string, row []any) (values []any
 			serial = number
 		case column == agentColumn:
 			values = append(values, l.agent)
+		case column == "machine" && t.Name == "forks":
+			values = append(values, machine)
 		case column == actionColumn:
 			values = append(values, l.actionID(number))
 		case slices.Contains(columns, column):

@@ -8,18 +8,18 @@ import (
 
 // Put stores a new or changed fork.
 func Put(tx *store.Tx, agent int64, f model.Fork) error {
-	return tx.Exec("INSERT INTO forks (agent_id, id, folder, record) VALUES (?, ?, ?, ?) ON CONFLICT (agent_id, id) DO UPDATE SET record = excluded.record",
-		agent, f.ID, f.Folder, store.JSON(&f))
+	return tx.Exec("INSERT INTO forks (agent_id, id, machine, folder, record) VALUES (?, ?, ?, ?, ?) ON CONFLICT (agent_id, id) DO UPDATE SET record = excluded.record",
+		agent, f.ID, tx.Machine(), f.Folder, store.JSON(&f))
 }
 
 func list(tx *store.Tx, rest string, args ...any) ([]model.Fork, error) {
-	return store.List(tx, "SELECT record FROM forks WHERE "+rest, args, func(scan store.Scan) (f model.Fork, err error) {
+	return store.List(tx, "SELECT record FROM forks WHERE machine = ? AND "+rest, append([]any{tx.Machine()}, args...), func(scan store.Scan) (f model.Fork, err error) {
 		err = scan(store.JSON(&f))
 		return f, err
 	})
 }
 
-// All lists an agent's forks, dropped ones too, oldest first.
+// All lists an agent's forks on this machine, dropped ones too, oldest first.
 func All(tx *store.Tx, agent int64) ([]model.Fork, error) {
 	return list(tx, "agent_id = ? ORDER BY seq", agent)
 }

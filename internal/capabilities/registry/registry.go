@@ -39,19 +39,20 @@ func Names(tx *store.Tx) ([]string, error) {
 
 // ByFolder finds the agent whose workspace is exactly this folder.
 func ByFolder(tx *store.Tx, folder string) (*Agent, error) {
-	return find(tx, "SELECT id, name, revision, pinned FROM agents WHERE id = (SELECT agent_id FROM workspaces WHERE folder = ?)", folder)
+	return find(tx, "SELECT id, name, revision, pinned FROM agents WHERE id = (SELECT agent_id FROM workspaces WHERE machine = ? AND folder = ?)", tx.Machine(), folder)
 }
 
 // ByPlace finds the agent whose workspace or fork is exactly this folder.
 func ByPlace(tx *store.Tx, folder string) (*Agent, error) {
-	return find(tx, `SELECT id, name, revision, pinned FROM agents WHERE id = COALESCE((SELECT agent_id FROM workspaces WHERE folder = ?),
-		(SELECT agent_id FROM forks WHERE folder = ? ORDER BY seq DESC LIMIT 1))`, folder, folder)
+	return find(tx, `SELECT id, name, revision, pinned FROM agents WHERE id = COALESCE((SELECT agent_id FROM workspaces WHERE machine = ? AND folder = ?),
+		(SELECT agent_id FROM forks WHERE machine = ? AND folder = ? ORDER BY seq DESC LIMIT 1))`, tx.Machine(), folder, tx.Machine(), folder)
 }
 
 // Places lists the folders by which ByPlace finds an agent.
 func Places(tx *store.Tx, agent int64) ([]string, error) {
-	return store.List(tx, `SELECT folder FROM workspaces WHERE agent_id = ? UNION SELECT folder FROM forks f WHERE agent_id = ?
-		AND folder NOT IN (SELECT folder FROM workspaces) AND seq = (SELECT MAX(seq) FROM forks WHERE folder = f.folder) ORDER BY folder`, []any{agent, agent}, scanFolder)
+	return store.List(tx, `SELECT folder FROM workspaces WHERE agent_id = ? AND machine = ? UNION SELECT folder FROM forks f WHERE agent_id = ? AND machine = ?
+		AND NOT EXISTS (SELECT 1 FROM workspaces WHERE machine = f.machine AND folder = f.folder)
+		AND seq = (SELECT MAX(seq) FROM forks WHERE machine = f.machine AND folder = f.folder) ORDER BY folder`, []any{agent, tx.Machine(), agent, tx.Machine()}, scanFolder)
 }
 
 func scanFolder(scan store.Scan) (folder string, err error) {
@@ -117,17 +118,22 @@ func SetPause(tx *store.Tx, agent int64, p *model.Pause) error {
 	return tx.Exec("UPDATE agents SET pause = ? WHERE id = ?", pause, agent)
 }
 
-// Folders lists an agent's workspaces.
+// Folders lists an agent's workspaces on this machine.
 func Folders(tx *store.Tx, agent int64) ([]string, error) {
-	return store.List(tx, "SELECT folder FROM workspaces WHERE agent_id = ? ORDER BY folder", []any{agent}, scanFolder)
+	return store.List(tx, "SELECT folder FROM workspaces WHERE agent_id = ? AND machine = ? ORDER BY folder", []any{agent, tx.Machine()}, scanFolder)
+}
+
+// FoldersElsewhere lists an agent's workspaces on other machines.
+func FoldersElsewhere(tx *store.Tx, agent int64) ([]string, error) {
+	return store.List(tx, "SELECT folder FROM workspaces WHERE agent_id = ? AND machine <> ? ORDER BY folder", []any{agent, tx.Machine()}, scanFolder)
 }
 
 // AddFolder makes folder a workspace of the agent.
 func AddFolder(tx *store.Tx, agent int64, folder string) error {
-	return tx.Exec("INSERT INTO workspaces (folder, agent_id) VALUES (?, ?) ON CONFLICT (folder) DO UPDATE SET agent_id = excluded.agent_id", folder, agent)
+	return tx.Exec("INSERT INTO workspaces (machine, folder, agent_id) VALUES (?, ?, ?) ON CONFLICT (machine, folder) DO UPDATE SET agent_id = excluded.agent_id", tx.Machine(), folder, agent)
 }
 
 // DropFolder forgets a workspace.
 func DropFolder(tx *store.Tx, folder string) error {
-	return tx.Exec("DELETE FROM workspaces WHERE folder = ?", folder)
+	return tx.Exec("DELETE FROM workspaces WHERE machine = ? AND folder = ?", tx.Machine(), folder)
 }

@@ -43,7 +43,7 @@ func (t *trial) prepare() {
 	t.must("put backstay on the PATH", os.Symlink(t.Self, t.path("bin", "backstay")))
 	t.env = engine.Environ(os.Environ()).With(
 		"PATH="+t.path("bin")+string(os.PathListSeparator)+os.Getenv("PATH"), "HOME="+t.path(homeFolder), "BACKSTAY_HOME="+t.path(stateFolder),
-		"BACKSTAY_KEYS="+t.path(keyFolder), worldVariable+"="+t.path(worldFolder), "BACKSTAY_DRILL="+t.Drill)
+		"BACKSTAY_KEYS="+t.path(keyFolder), engine.DatabaseVariable+"=", worldVariable+"="+t.path(worldFolder), "BACKSTAY_DRILL="+t.Drill)
 	for _, name := range t.Subject.Config.Drill.Home {
 		to := t.path(homeFolder, name)
 		from, err := filepath.EvalSymlinks(filepath.Join(t.User, name))

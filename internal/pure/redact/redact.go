@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/backstay/backstay/internal/pure/dburl"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 )
 
@@ -35,6 +36,10 @@ func New(environ []string) Redactor {
 	var values []string
 	for _, entry := range environ {
 		name, value, _ := strings.Cut(entry, "=")
+		if name == "BACKSTAY_DB" {
+			database, _ := dburl.Parse(value) // one that cannot be read is never used
+			values = append(values, database.Secrets()...)
+		}
 		if value = strings.TrimSpace(value); len(value) >= minValueBytes && SecretVariable(name) {
 			values = append(values, value)
 			if escaped := url.QueryEscape(value); escaped != value {

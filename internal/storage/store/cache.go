@@ -45,7 +45,7 @@ func (s *Store) Furnish(schema string, version int) error {
 	if err := (&Tx{store: s}).execOnce("PRAGMA journal_mode = WAL"); err != nil {
 		return err
 	}
-	return s.transact(true, Lazy, func(tx *Tx) error {
+	return s.transact(terms{write: true}, func(tx *Tx) error {
 		if now, err := s.dialect.version(tx); err != nil || now != 0 {
 			return err
 		}

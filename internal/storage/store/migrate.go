@@ -22,25 +22,30 @@ func (s *Store) migrate(migrations fs.FS, version int) error {
 	if version > len(names) {
 		return tooNew(version, len(names))
 	}
-	return s.transact(true, Durable, func(tx *Tx) error {
-		// Another process may have migrated while this one waited for the lock.
-		if version, err = s.dialect.version(tx); err != nil {
+	return s.transact(terms{write: true, durability: Durable, slow: true}, func(tx *Tx) error { return tx.migrate(migrations) })
+}
+
+func (tx *Tx) migrate(migrations fs.FS) error {
+	d := tx.store.dialect
+	names, _ := fs.Glob(migrations, "migrations/*.sql") // the pattern is sound
+	// Another process may have migrated while this one waited for the lock.
+	version, err := d.version(tx)
+	if err != nil {
+		return err
+	}
+	if version > len(names) {
+		return tooNew(version, len(names))
+	}
+	for _, name := range names[version:] {
+		script, err := fs.ReadFile(migrations, name)
+		if err != nil {
 			return err
 		}
-		if version > len(names) {
-			return tooNew(version, len(names))
+		if err := tx.execOnce(strings.NewReplacer(d.types()...).Replace(string(script))); err != nil {
+			return err
 		}
-		for _, name := range names[version:] {
-			script, err := fs.ReadFile(migrations, name)
-			if err != nil {
-				return err
-			}
-			if err := tx.execOnce(strings.NewReplacer(s.dialect.types()...).Replace(string(script))); err != nil {
-				return err
-			}
-		}
-		return s.dialect.setVersion(tx, len(names))
-	})
+	}
+	return d.setVersion(tx, len(names))
 }
 
 func tooNew(version, known int) error {

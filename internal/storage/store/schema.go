@@ -25,22 +25,20 @@ func (tx *Tx) Schema() (version int, tables []Table, err error) {
 	return version, tables, err
 }
 
-func (*sqliteDialect) tables(tx *Tx) (tables []Table, err error) {
-	err = tx.Each(`SELECT t.name, group_concat(c.name ORDER BY c.cid), coalesce(group_concat(c.name ORDER BY c.pk) FILTER (WHERE c.pk > 0), ''),
+func (*sqliteDialect) tables(tx *Tx) ([]Table, error) {
+	return List(tx, `SELECT t.name, group_concat(c.name ORDER BY c.cid), coalesce(group_concat(c.name ORDER BY c.pk) FILTER (WHERE c.pk > 0), ''),
 			coalesce(max(c.name) FILTER (WHERE c.pk > 0 AND c.type = 'INTEGER'), '')
-		FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name ORDER BY t.name`, nil,
-		func(scan Scan) error {
-			var t Table
-			var columns, key string
-			err := scan(&t.Name, &columns, &key, &t.Serial)
-			if t.Columns = strings.Split(columns, ","); key != "" {
-				t.Key = strings.Split(key, ",")
-			}
-			if len(t.Key) > 1 {
-				t.Serial = ""
-			}
-			tables = append(tables, t)
-			return err
-		})
-	return tables, err
+		FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite%' GROUP BY t.name ORDER BY t.name`, nil, scanTable)
+}
+
+func scanTable(scan Scan) (t Table, err error) {
+	var columns, key string
+	err = scan(&t.Name, &columns, &key, &t.Serial)
+	if t.Columns = strings.Split(columns, ","); key != "" {
+		t.Key = strings.Split(key, ",")
+	}
+	if len(t.Key) > 1 {
+		t.Serial = ""
+	}
+	return t, err
 }

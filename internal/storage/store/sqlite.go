@@ -56,19 +56,6 @@ func (d *sqliteDialect) begin(tx *Tx, write bool, durability Durability) error {
 	return tx.Exec("BEGIN IMMEDIATE")
 }
 
-// insert avoids RETURNING, for which SQLite builds a temporary table.
-func (*sqliteDialect) insert(tx *Tx, query string, args []any) (int64, error) {
-	statement, err := tx.prepare(query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := statement.Exec(args...)
-	if err != nil {
-		return 0, tx.explain(err)
-	}
-	return result.LastInsertId()
-}
-
 // committed catches a file that was deleted or replaced under this connection:
 // SQLite would go on writing where nobody can read.
 func (d *sqliteDialect) committed() error {

@@ -9,22 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"time"
 
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/backstay/backstay/internal/pure/model"
 )
-
-// Options tunes an open store.
-type Options struct {
-	// Patience is how long to wait for another process's write. The default is 10 s.
-	Patience time.Duration
-	// Now replaces the clock.
-	Now func() time.Time
-
-	creating bool
-}
 
 // Open opens the SQLite store at path. It never makes one: a missing file is
 // fs.ErrNotExist. On a disk that is full or read-only, reads still work.
@@ -55,12 +44,7 @@ func openFile(path string, o Options, migrations fs.FS) (*Store, error) {
 }
 
 func connect(path string, o Options, unwritable error) (*Store, int, error) {
-	if o.Patience == 0 {
-		o.Patience = 10 * time.Second
-	}
-	if o.Now == nil {
-		o.Now = time.Now
-	}
+	o = o.filled()
 	d := &sqliteDialect{path: path, options: o, unwritable: unwritable}
 	var err error
 	if d.file, err = os.Stat(path); err != nil {

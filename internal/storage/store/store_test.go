@@ -60,7 +60,7 @@ func together(t *testing.T, s *Store, underWay Durability, levels []Durability, 
 	}
 	for queued := 0; queued < len(levels); runtime.Gosched() {
 		s.writes.mu.Lock()
-		queued = len(s.writes.waiting)
+		queued = len(s.writes.waiting[Everyone])
 		s.writes.mu.Unlock()
 	}
 	close(release)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
@@ -15,7 +14,12 @@ import (
 type Tx struct {
 	store *Store
 	memo  map[any]any
+	// remote is nil for a file.
+	remote *remote
 }
+
+// Machine names the one whose folders are meant. With a file there is only one, and its name is empty.
+func (tx *Tx) Machine() string { return tx.store.machine }
 
 // Now reads the database's clock, to the precision that is stored.
 func (tx *Tx) Now() time.Time { return Time(tx.store.dialect.now(tx).UnixMicro()) }
@@ -31,74 +35,37 @@ func (tx *Tx) Memo() map[any]any {
 	return tx.memo
 }
 
-func (tx *Tx) prepare(query string) (*sql.Stmt, error) {
-	s := tx.store
-	if statement, ok := s.statements[query]; ok {
-		return statement, nil
-	}
-	statement, err := s.conn.PrepareContext(context.Background(), s.dialect.rebind(query))
-	if err != nil {
-		return nil, s.dialect.explain(err)
-	}
-	s.statements[query] = statement
-	return statement, nil
-}
-
-// Exec runs a statement that returns no rows.
-func (tx *Tx) Exec(query string, args ...any) error {
-	statement, err := tx.prepare(query)
-	if err != nil {
-		return err
-	}
-	_, err = statement.Exec(args...)
-	return tx.explain(err)
-}
+// Exec runs a statement that returns no rows. Its failure ends the transaction, and may show only at a later statement or the commit.
+func (tx *Tx) Exec(query string, args ...any) error { return tx.store.dialect.exec(tx, query, args) }
 
 // Insert runs an INSERT into a table with a {{serial}} id, and returns the id.
 func (tx *Tx) Insert(query string, args ...any) (int64, error) {
 	return tx.store.dialect.insert(tx, query, args)
 }
 
-// execOnce runs text that is not worth keeping prepared, or cannot be.
-func (tx *Tx) execOnce(script string) error {
-	_, err := tx.store.conn.ExecContext(context.Background(), script)
-	return tx.explain(err)
-}
+func (tx *Tx) execOnce(script string) error { return tx.store.dialect.script(tx, script) }
 
 // Scan reads the columns of one row.
 type Scan func(into ...any) error
 
 // Each calls row for every row of a query.
 func (tx *Tx) Each(query string, args []any, row func(Scan) error) error {
-	statement, err := tx.prepare(query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.Query(args...)
-	if err != nil {
-		return tx.explain(err)
-	}
-	defer rows.Close()
-	scan := func(into ...any) error { return tx.explain(rows.Scan(into...)) }
-	for rows.Next() {
-		if err := row(scan); err != nil {
-			return err
-		}
-	}
-	return tx.explain(rows.Err())
+	return tx.store.dialect.each(tx, query, args, row)
 }
+
+// errEnough ends a query early.
+var errEnough = errors.New("no more rows are wanted")
 
 // Get reads the first row of a query, and reports whether there was one.
 func (tx *Tx) Get(query string, args []any, into ...any) (found bool, err error) {
-	statement, err := tx.prepare(query)
-	if err != nil {
-		return false, err
-	}
-	err = statement.QueryRow(args...).Scan(into...)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, tx.explain(err)
+	err = tx.Each(query, args, func(scan Scan) error {
+		if err := scan(into...); err != nil {
+			return err
+		}
+		found = true
+		return errEnough
+	})
+	return found && err == nil, err
 }
 
 // List reads every row of a query.
@@ -110,13 +77,6 @@ func List[T any](tx *Tx, query string, args []any, read func(Scan) (T, error)) (
 		return err
 	})
 	return list, err
-}
-
-func (tx *Tx) explain(err error) error {
-	if err == nil {
-		return nil
-	}
-	return tx.store.dialect.explain(err)
 }
 
 // JSON adapts a pointer for use as a parameter or a column that holds JSON text.

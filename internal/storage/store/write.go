@@ -2,9 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Durability says whether a write must survive a power cut.
@@ -15,25 +17,45 @@ const (
 	Durable Durability = true
 	// Lazy writes survive the death of any process, and reach the disk with the
 	// next durable one. They are for facts whose loss leaves only an unknown.
+	// A server can crash while those who acted on such a fact live on, so there
+	// they are durable too, unless they are Repeated.
 	Lazy Durability = false
 )
+
+// Everyone stands for all agents, and for the rows that are no agent's.
+const Everyone int64 = 0
+
+// ErrInDoubt is in the error of a write that may have been committed all the same.
+var ErrInDoubt = errors.New("it may have been committed")
+
+// Change describes a write.
+type Change struct {
+	// Agent is the only one whose rows it changes, or Everyone. Other agents' writes may run beside it.
+	Agent      int64
+	Durability Durability
+	// Repeated means that the caller writes it again if the server loses it. See Tx.Incarnation.
+	Repeated bool
+	// Ahead may call Tx.Ahead and Tx.Reserve, to save round trips to a server.
+	Ahead func(*Tx)
+}
 
 // maxBatch bounds how long one commit keeps other processes waiting.
 const maxBatch = 256
 
 type write struct {
-	fn         func(*Tx) error
-	durability Durability
-	err        error
+	Change
+	fn       func(*Tx) error
+	deadline time.Time
+	err      error
 	// wake carries true when this writer must lead the next commit, and false
 	// when a leader has committed for it.
 	wake chan bool
 }
 
-type writeQueue struct {
+// writeQueues holds the writes that wait, for each agent that has a leader.
+type writeQueues struct {
 	mu      sync.Mutex
-	waiting []*write
-	led     bool
+	waiting map[int64][]*write
 }
 
 // Write runs fn in a transaction that no other writer interleaves with. Writes
@@ -42,26 +64,40 @@ type writeQueue struct {
 // An error from one of them rolls all back, and each then runs again alone. So
 // fn must be safe to run twice, and should report a refusal through a variable.
 func (s *Store) Write(ctx context.Context, d Durability, fn func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
+	return s.Apply(ctx, Change{Durability: d}, fn)
+}
+
+// Apply is Write for a change of which more is known.
+func (s *Store) Apply(ctx context.Context, c Change, fn func(*Tx) error) error {
+	touched := c.Agent
+	if s.server == nil {
+		c.Agent = Everyone
+	} else if !c.Repeated {
+		c.Durability = Durable
 	}
-	w := &write{fn: fn, durability: d, wake: make(chan bool, 1)}
-	if s.writes.join(w) || <-w.wake {
-		batch := s.commit()
-		s.writes.handOver()
-		for _, other := range batch[1:] {
-			other.wake <- false
+	err := s.persist(ctx, func(deadline time.Time) (bool, error) {
+		w := &write{Change: c, fn: fn, deadline: deadline, wake: make(chan bool, 1)}
+		if s.writes.join(w) || <-w.wake {
+			batch := s.commit(c.Agent)
+			s.writes.handOver(c.Agent)
+			for _, other := range batch[1:] {
+				other.wake <- false
+			}
 		}
+		return true, w.err
+	})
+	if err == nil {
+		s.announce(touched)
 	}
-	return w.err
+	return err
 }
 
 // commit runs the waiting writes and returns them. The first is the leader's.
-func (s *Store) commit() []*write {
-	batch := s.writes.take(maxBatch, Durable)
-	durability := needed(batch)
+func (s *Store) commit(agent int64) []*write {
+	batch := s.writes.take(agent, maxBatch, Durable)
+	t := termsOf(batch)
 	memberFailed := false
-	err := s.transact(true, durability, func(tx *Tx) error {
+	err := s.transact(t, func(tx *Tx) error {
 		for i := 0; i < len(batch); i++ {
 			if err := batch[i].run(tx); err != nil {
 				memberFailed = true
@@ -70,22 +106,38 @@ func (s *Store) commit() []*write {
 			// The last commit's writers come back one by one. Without this,
 			// the first of them would spend a whole fsync on itself.
 			if i == len(batch)-1 {
-				batch = append(batch, s.writes.take(maxBatch-len(batch), durability)...)
+				late := s.writes.take(agent, maxBatch-len(batch), t.durability)
+				batch = append(batch, late...)
+				tx.lookAhead(late)
 			}
 		}
 		return nil
 	})
+	// A server may refuse a statement only when the commit sends it.
+	oneIsToBlame := (memberFailed || errors.Is(err, errStatement)) && !errors.Is(err, errPassing) && len(batch) > 1
 	for _, w := range batch {
-		w.err = err
-		if memberFailed && len(batch) > 1 {
-			w.err = s.transact(true, w.durability, w.run)
+		if w.err = err; oneIsToBlame {
+			w.err = s.transact(termsOf([]*write{w}), w.run)
 		}
 	}
 	return batch
 }
 
+func termsOf(batch []*write) terms {
+	first := slices.MinFunc(batch, func(a, b *write) int { return a.deadline.Compare(b.deadline) })
+	return terms{write: true, durability: needed(batch), agent: first.Agent, deadline: first.deadline, ahead: func(tx *Tx) { tx.lookAhead(batch) }}
+}
+
+func (tx *Tx) lookAhead(batch []*write) {
+	for _, w := range batch {
+		if tx.remote != nil && w.Ahead != nil {
+			w.Ahead(tx)
+		}
+	}
+}
+
 func needed(batch []*write) Durability {
-	return Durability(slices.ContainsFunc(batch, func(w *write) bool { return w.durability == Durable }))
+	return Durability(slices.ContainsFunc(batch, func(w *write) bool { return w.Durability == Durable }))
 }
 
 // run keeps one writer's panic from stranding those that wait behind it.
@@ -98,32 +150,38 @@ func (w *write) run(tx *Tx) (err error) {
 	return w.fn(tx)
 }
 
-func (q *writeQueue) join(w *write) (leads bool) {
+func (q *writeQueues) join(w *write) (leads bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting = append(q.waiting, w)
-	leads, q.led = !q.led, true
-	return leads
+	if q.waiting == nil {
+		q.waiting = map[int64][]*write{}
+	}
+	waiting, led := q.waiting[w.Agent]
+	q.waiting[w.Agent] = append(waiting, w)
+	return !led
 }
 
 // take returns up to limit writes, or none if one of them needs more than is
 // offered: a transaction's durability is fixed when it begins.
-func (q *writeQueue) take(limit int, offered Durability) []*write {
+func (q *writeQueues) take(agent int64, limit int, offered Durability) []*write {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := min(len(q.waiting), limit)
-	batch := q.waiting[:n:n]
+	waiting := q.waiting[agent]
+	n := min(len(waiting), limit)
+	batch := waiting[:n:n]
 	if offered == Lazy && needed(batch) == Durable {
 		return nil
 	}
-	q.waiting = q.waiting[n:]
+	q.waiting[agent] = waiting[n:]
 	return batch
 }
 
-func (q *writeQueue) handOver() {
+func (q *writeQueues) handOver(agent int64) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.led = len(q.waiting) > 0; q.led {
-		q.waiting[0].wake <- true
+	if waiting := q.waiting[agent]; len(waiting) > 0 {
+		waiting[0].wake <- true
+	} else {
+		delete(q.waiting, agent)
 	}
 }

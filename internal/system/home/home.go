@@ -14,11 +14,9 @@ type Dir string
 
 // Locate returns BACKSTAY_HOME, or backstay's folder under the XDG state folder.
 func Locate(getenv func(string) string) (Dir, error) {
-	for _, remote := range []string{"BACKSTAY_DB", "BACKSTAY_URL"} {
-		if getenv(remote) != "" {
-			// Falling back to a local store would give the agent an empty ledger.
-			return "", errors.New(remote + " is set, but this version keeps its store in a local folder only.\nUnset it to use that folder.")
-		}
+	if getenv("BACKSTAY_URL") != "" {
+		// Falling back to a local store would give the agent an empty ledger.
+		return "", errors.New("BACKSTAY_URL is set, but this version cannot use a server.\nUnset it to use the store directly.")
 	}
 	dir := getenv("BACKSTAY_HOME")
 	switch state, user := getenv("XDG_STATE_HOME"), getenv("HOME"); {

@@ -58,7 +58,7 @@ func Check(p model.Process) Presence {
 	switch at := here(); {
 	case p.Boot == "":
 		return Unseen
-	case p.Boot != at.Boot && p.Host == at.Host:
+	case p.Boot != at.Boot && p.Host == at.Host && ownBoot(p.Boot):
 		return Gone
 	case p.Boot != at.Boot || p.Namespace != at.Namespace:
 		return Unseen

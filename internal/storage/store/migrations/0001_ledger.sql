@@ -10,10 +10,14 @@ CREATE TABLE agents (
   pinned   TEXT NOT NULL
 );
 
+-- machine names a state folder, and is empty in SQLite.
 CREATE TABLE workspaces (
-  folder   TEXT PRIMARY KEY,
-  agent_id BIGINT NOT NULL
+  machine  TEXT NOT NULL,
+  folder   TEXT NOT NULL,
+  agent_id BIGINT NOT NULL,
+  PRIMARY KEY (machine, folder)
 ) {{clustered}};
+CREATE INDEX workspaces_by_agent ON workspaces (agent_id);
 
 CREATE TABLE leases (
   agent_id   BIGINT PRIMARY KEY,

@@ -4,6 +4,7 @@ CREATE TABLE forks (
   seq      {{serial}},
   agent_id BIGINT NOT NULL,
   id       TEXT NOT NULL,
+  machine  TEXT NOT NULL,
   folder   TEXT NOT NULL,
   record   TEXT NOT NULL
 );
