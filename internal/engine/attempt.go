@@ -43,7 +43,7 @@ func (c *caller) attempt(ctx context.Context, light *beacon.Beacon) (result Resu
 	c.showBegun(c.last, 0)
 	c.attempts++
 	c.claim.Owns, c.claim.Probed = c.last.Attempt.Number, false
-	outcome := c.runToOutcome(ctx, Dispatch{c.last, light})
+	outcome := c.runToOutcome(ctx, Dispatch{Action: c.last, beacon: light})
 	failpoint.Hit(failpoint.AfterEffect)
 	c.showEnded(c.Key, outcome.Result == model.Succeeded)
 	if outcome.Result != model.Succeeded {

@@ -34,7 +34,7 @@ func (e *Engine) SyncBoard(ctx context.Context) (Synced, error) {
 }
 
 func (e *Engine) syncBoard(ctx context.Context, within time.Duration) (synced Synced, err error) {
-	if e.pinned().Config.Board.Command == "" {
+	if e.pinned().Config.Board.Command == "" || e.site != nil {
 		return synced, nil
 	}
 	begun := e.clock.Now()

@@ -27,6 +27,9 @@ func (e *Engine) Brief(ctx context.Context) (handoff.Situation, error) {
 
 func (e *Engine) brief(ctx context.Context, conversation string) (handoff.Situation, error) {
 	s, err := e.briefOfRecord(ctx, conversation)
+	if e.site != nil && e.site.workspace != nil {
+		e = e.site.workspace
+	}
 	if err != nil || e.homeless {
 		return s, err
 	}

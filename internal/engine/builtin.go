@@ -37,6 +37,9 @@ type folder struct {
 func (e *Engine) worldAt(ctx context.Context, dir string) builtin.Opener {
 	until := time.Now().Add(lookTimeout)
 	return func(below string) builtin.World {
+		if e.site != nil {
+			return farFolder{e.site, workspace.Under(dir, below)}
+		}
 		return folder{ctx, workspace.Under(dir, below), e.options.Environ, until}
 	}
 }
@@ -83,7 +86,7 @@ func (e *Engine) applyBuiltin(spec *model.Spec, m *policy.Match, dir string) {
 		spec.Content.Digest = e.Fingerprint(m.Content)
 	}
 	if spec.Probe == nil && m.Look != nil && !slices.ContainsFunc(m.Look, func(s string) bool { return e.redactor.Text(s) != s }) {
-		if probe := e.capture(m.Probe, dir); !probe.CallerOnly {
+		if probe := e.capture(m.Probe, dir); probe.Text != "" {
 			probe.Look, probe.Ruled = m.Look, true
 			spec.Probe, spec.AbsentOn, spec.Settle = probe, nil, recovery.LongerSettle(m.Rule.Settle, spec.Settle)
 		}

@@ -34,16 +34,16 @@ const (
 // CallResult is what a host reports of a call.
 type CallResult struct {
 	Visit
-	ID  string
-	End CallEnd
+	ID  string  `json:"id" required:"true"`
+	End CallEnd `json:"end,omitempty"`
 	// ExitCode is that of a shell line that errored, or 0 if there is none.
-	ExitCode int
+	ExitCode int `json:"exit_code,omitempty"`
 	// Complaint is what the host shows beside Output: standard error, or the text of a failure.
-	Complaint  string
-	Output     []byte
-	OutputInfo model.OutputInfo
+	Complaint  string           `json:"complaint,omitempty"`
+	Output     []byte           `json:"output,omitempty"`
+	OutputInfo model.OutputInfo `json:"output_info,omitzero"`
 	// Unseen means that the model may never have been given it, so a repeat is still taken for one.
-	Unseen bool
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // AfterCall records a call's result against each of its actions. It returns

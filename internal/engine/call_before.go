@@ -19,22 +19,26 @@ import (
 type ToolCall struct {
 	Visit
 	call.Call
-	ID, Dir string
+	ID  string `json:"id" required:"true"`
+	Dir string `json:"dir,omitempty"`
 	// Log is the transcript that holds the call, which for a subagent is its own.
-	Log string
+	Log string `json:"log,omitempty"`
 	// File is the one that the tool writes, if it names one.
-	File      string
-	Delegated bool
+	File      string `json:"file,omitempty"`
+	Delegated bool   `json:"delegated,omitempty"`
 	// CanAsk means that a person is at the host's own prompt.
-	CanAsk bool
+	CanAsk bool `json:"can_ask,omitempty"`
 	// Attended, if set, says whether a person is there all the same. CanHalt means that an answer can end the host's turn.
-	Attended func() bool
-	CanHalt  bool
+	Attended func() bool `json:"-"`
+	CanHalt  bool        `json:"can_halt,omitempty"`
 	// rehearsal is set where the call is only explained.
 	rehearsal *rehearsal
 
 	// presumed keeps content that differs at each reading from being presumed for ever.
 	presumed bool
+	// started is the start time of the hook, and remote means that it comes through the API.
+	started uint64
+	remote  bool
 	// relay is the trace of a call that this process passes on itself.
 	relay *model.Trace
 	// api is set for a request to an API.
@@ -57,6 +61,7 @@ type piece struct {
 // settleBy it may wait for evidence on earlier actions.
 func (e *Engine) BeforeCall(ctx context.Context, c ToolCall, settleBy time.Time) (call.Answer, error) {
 	e.brandHost(c.Visit)
+	c.started, c.remote = e.started(), e.site != nil
 	return e.guardHooked(ctx, c, settleBy, func() (call.Answer, error) { return e.beforeCall(ctx, c, settleBy) })
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/recovery"
-	"github.com/backstay/backstay/internal/system/proc"
 )
 
 func (e *Engine) decideCall(t txn, revision int64, c ToolCall, plan call.Plan, pieces []piece) (call.Answer, error) {
@@ -181,10 +180,10 @@ func (g *gate) recordPiece(c ToolCall, p piece, j call.Judged, key string, mixed
 			hostCall.Waives = append(hostCall.Waives, overruled.Key)
 		}
 	}
-	trace := model.Trace{Owner: c.Host}
+	trace := model.Trace{Owner: c.Host, Remote: c.remote}
 	if c.IsShell {
 		// The command starts after this hook, and the host's earlier ones before it.
-		trace.Marker, trace.From = c.Marker, proc.Self().Start
+		trace.Marker, trace.From = c.Marker, c.started
 	}
 	if c.relay != nil {
 		trace, hostCall.Tool, hostCall.Relayed = *c.relay, "", true

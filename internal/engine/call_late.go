@@ -13,11 +13,12 @@ import (
 type OpenCall struct {
 	model.HostCall
 	// DeadAt is when nothing was seen to be left of it, if that has been.
-	Began, DeadAt time.Time
-	Host          model.Process
+	Began  time.Time     `json:"began"`
+	DeadAt time.Time     `json:"dead_at,omitzero"`
+	Host   model.Process `json:"host"`
 	// Shell means that it starts processes, which can outlast it.
-	Shell bool
-	trace model.Trace
+	Shell bool        `json:"shell"`
+	Trace model.Trace `json:"trace"`
 }
 
 // OpenCalls lists those of a conversation, for a host that fires no hook for some results.
@@ -42,7 +43,7 @@ func (e *Engine) OpenCalls(ctx context.Context, conversation string) (open []Ope
 
 // StillRuns reports whether a process of the call is alive.
 func (e *Engine) StillRuns(c OpenCall) bool {
-	return c.Shell && !proc.Extinct(proc.Traced(c.trace))
+	return c.Shell && !proc.Extinct(proc.Traced(c.Trace))
 }
 
 // LateResult is AfterCall for a result that was found in the host's own record.

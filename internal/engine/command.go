@@ -53,8 +53,15 @@ const stopGrace = 2 * time.Second
 // DoCommand is Do for a command. A rule that matches it names the action and
 // supplies its probe and undo.
 func (e *Engine) DoCommand(ctx context.Context, c Command) (Result, error) {
+	if e.InRun() { // a crash in the action is then no reason to lose the notes that led to it
+		_ = e.SaveMemory(ctx) // the run's own saving tells of a failure
+	}
+	return e.doProcess(ctx, e.commandRequest(&c), c, e.options.Environ)
+}
+
+func (e *Engine) commandRequest(c *Command) Request {
 	r := Request{
-		Key: c.Key, Name: c.Name, Target: c.Target, Task: c.Task, Retries: c.Retries, asked: &c,
+		Key: c.Key, Name: c.Name, Target: c.Target, Task: c.Task, Retries: c.Retries, asked: c,
 		command: &commandLine{line: shell.FromArgv(c.Argv), text: shell.Join(c.Argv), dir: c.Dir, probes: []string{c.Probe, c.UndoProbe}},
 		Spec: model.Spec{
 			Fingerprint: e.Fingerprint(c.Argv...), Command: e.commandText(c.Argv), Dir: c.Dir,
@@ -63,13 +70,10 @@ func (e *Engine) DoCommand(ctx context.Context, c Command) (Result, error) {
 			FailedOn: c.FailedOn, IdempotentFor: c.IdempotentFor, Irreversible: c.Irreversible, Confidence: c.Confidence,
 		},
 	}
-	if e.InRun() { // a crash in the action is then no reason to lose the notes that led to it
-		_ = e.SaveMemory(ctx) // the run's own saving tells of a failure
-	}
 	if c.Probe != "" {
 		r.Probe = e.scriptProbe(model.Script{Text: c.Probe, Dir: c.Dir}, c.AbsentOn)
 	}
-	return e.doProcess(ctx, r, c, e.options.Environ)
+	return r
 }
 
 // commandText redacts each word before it is quoted, as quoting can break a secret up.
@@ -82,19 +86,27 @@ func (e *Engine) commandText(argv []string) string {
 }
 
 func (e *Engine) doProcess(ctx context.Context, r Request, c Command, env Environ) (Result, error) {
-	p := &process{Engine: e, Command: c, env: env}
+	ctx, p, done, err := e.newProcess(ctx, c, env)
+	if err != nil {
+		return Result{}, err
+	}
+	defer done()
+	r.Run, r.Timeout, r.Wait, r.Tell, r.spawns = p.run, c.Timeout, c.Wait, c.Tell, true
+	return e.Do(ctx, r)
+}
+
+func (e *Engine) newProcess(ctx context.Context, c Command, env Environ) (_ context.Context, p *process, done func(), err error) {
+	p, done = &process{Engine: e, Command: c, env: env}, func() {}
 	if c.Retries > 0 || c.Wait > 0 {
-		var err error
 		if p.input, err = child.NewInput(c.Stdin); err != nil {
-			return Result{}, fmt.Errorf("cannot keep standard input for a retry: %w.\nSet TMPDIR to a writable folder, or redirect input from a file", err)
+			return ctx, nil, nil, fmt.Errorf("cannot keep standard input for a retry: %w.\nSet TMPDIR to a writable folder, or redirect input from a file", err)
 		}
 	}
 	if p.relay == nil {
 		ctx, p.relay = child.NewRelay(ctx, c.Signals)
-		defer p.relay.Close()
+		done = p.relay.Close
 	}
-	r.Run, r.Timeout, r.Wait, r.Tell, r.spawns = p.run, c.Timeout, c.Wait, c.Tell, true
-	return e.Do(ctx, r)
+	return ctx, p, done, nil
 }
 
 // process runs the attempts of one command.
@@ -129,7 +141,7 @@ func (p *process) run(ctx context.Context, d Dispatch) model.Outcome {
 	}
 	trace := d.Action.Attempt.Trace
 	result, startErr := child.Run(ctx, child.Command{
-		Argv: p.Argv, Program: p.program, Dir: p.Dir, Env: p.env.With(actionVariables(d.Action)...), Marker: trace.Marker,
+		Argv: p.Argv, Program: p.program, Dir: p.Dir, Env: p.env.With(actionVariables(d.Action)...).With(d.variables...), Marker: trace.Marker,
 		Stdin: stdin, Stdout: p.Stdout, Stderr: p.Stderr, KeepBytes: model.MaxOutputBytes + redactionMargin,
 		Timeout: p.Timeout, Grace: stopGrace, Signals: signals,
 		Started: func(child model.Process) { p.noteChild(ctx, d.Action, child) },
@@ -170,7 +182,9 @@ func (p *process) judge(r child.Result, failedOn []int) model.Outcome {
 // noteChild is best effort: the beacon and the marker already cover the child
 // unless it sheds both, as "env -i ssh" does.
 func (e *Engine) noteChild(ctx context.Context, a model.Action, child model.Process) {
-	failpoint.Hit(failpoint.AfterSpawn)
+	if failpoint.Hit(failpoint.AfterSpawn); e.store == nil {
+		return
+	}
 	_ = e.writeUnfenced(ctx, store.Lazy, func(t txn) error {
 		stored, err := t.action(a.Key)
 		if err != nil || stored.Attempt.Number != a.Attempt.Number {

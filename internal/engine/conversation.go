@@ -20,24 +20,25 @@ import (
 
 // Visit is one moment at which a host calls a hook.
 type Visit struct {
-	Conversation string
+	Conversation string `json:"conversation" required:"true"`
 	// Transcript is the host's own record of the conversation.
-	Transcript string
-	Host       model.Process
+	Transcript string        `json:"transcript,omitempty"`
+	Host       model.Process `json:"host,omitzero"`
 	// Proven means that Host is known to be the host, and not a shell in which a person tries a hook.
-	Proven bool
+	Proven bool `json:"proven,omitempty"`
 	// Marker is a NAME=value that the host gives to every command that it runs.
-	Marker string
+	Marker string `json:"marker,omitempty"`
 	// Subagent means that what the hook says goes to a subagent, and not to the conversation.
-	Subagent bool
+	Subagent bool `json:"subagent,omitempty"`
 	// Delegate tells the subagents of one conversation apart.
-	Delegate string
+	Delegate string `json:"delegate,omitempty"`
 	// Thread, if the host has such, names what the conversation is a part of, such as a chat or a scheduled job.
-	Thread string
+	Thread string `json:"thread,omitempty"`
 	// Automatic means that no person began the turn, and Relayed that its prompt is not a person's own words.
-	Automatic, Relayed bool
+	Automatic bool `json:"automatic,omitempty"`
+	Relayed   bool `json:"relayed,omitempty"`
 	// Usage is the host's latest figure for the context, if it has one.
-	Usage model.Usage
+	Usage model.Usage `json:"usage,omitzero"`
 }
 
 // ConversationStarted notes a new, resumed or compacted conversation, settles
@@ -227,7 +228,11 @@ func (t txn) detachCalls(v Visit) error {
 }
 
 // detach stops counting the host's later commands as part of this attempt.
-func detach(at *model.Attempt) { at.Detached, at.Trace.Until = true, proc.Self().Start }
+func detach(at *model.Attempt) {
+	if at.Detached = true; !at.Trace.Remote { // another machine's ticks are not known, so all that its host starts later counts
+		at.Trace.Until = proc.Self().Start
+	}
+}
 
 // interrupted is true of an open request whose conversation has died.
 func (t txn) interrupted(request model.Task) bool {

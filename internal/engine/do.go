@@ -45,6 +45,8 @@ type Request struct {
 type Dispatch struct {
 	Action model.Action
 	beacon *beacon.Beacon
+	// variables are given where the action is not known whole.
+	variables []string
 }
 
 // Result is what became of a request. It is set beside an error too.
@@ -128,14 +130,20 @@ func (c *caller) turn(ctx context.Context, r Request) (result Result, again bool
 		return result, true, c.outwaitHold(ctx, ad.held)
 	case ad.verdict == recovery.Replay:
 		return Result{Output: ad.output}, false, nil
-	case ad.verdict == recovery.Conflict:
-		return result, false, recovery.ConflictError(c.last)
-	case ad.verdict == recovery.HalfUndone:
-		return result, false, model.Refuse(model.ErrUnknown, "%s did happen, but its undo is not settled, so it may no longer stand. Nothing was run.\nSee %s in: backstay status", c.Key, c.last.OpenUndo)
-	case ad.verdict == recovery.Overdue:
-		return result, false, c.refusal(model.Dead)
+	case ad.verdict != recovery.Unsettled:
+		return result, false, c.turnedAway(ad.verdict)
 	}
 	return result, true, c.await(ctx)
+}
+
+func (c *caller) turnedAway(v recovery.Verdict) error {
+	switch v {
+	case recovery.Conflict:
+		return recovery.ConflictError(c.last)
+	case recovery.HalfUndone:
+		return model.Refuse(model.ErrUnknown, "%s did happen, but its undo is not settled, so it may no longer stand. Nothing was run.\nSee %s in: backstay status", c.Key, c.last.OpenUndo)
+	}
+	return c.refusal(model.Dead)
 }
 
 // truthfully keeps an error from claiming that nothing was started when an

@@ -105,6 +105,8 @@ type Engine struct {
 	brand proc.Brand
 	// reached is reach, worked out once.
 	reached func() model.Script
+	// site is nil unless the caller comes through the API.
+	site *site
 	// stage is nil unless this process runs in one.
 	stage *enclosure
 

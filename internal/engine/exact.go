@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -46,7 +45,7 @@ func (e *Engine) exactCall(plan call.Plan, part call.Part, dir string, content m
 	if part.Input != "" {
 		text = part.Name + " " + part.Input // all of a tool's input, not its summary
 	}
-	dir = canonicalOr(dir)
+	dir = e.canonical(dir)
 	c := model.Call{Command: e.storable(text, model.MaxTextBytes), Folder: dir, Scripts: map[string]string{}}
 	if part.Line != part.Text {
 		c.Line = e.storable(part.Line, model.MaxTextBytes)
@@ -56,11 +55,11 @@ func (e *Engine) exactCall(plan call.Plan, part call.Part, dir string, content m
 		commands, start = commands[part.Index:part.Index+1], commands[part.Index].Dir.Text
 	}
 	if start != "" {
-		c.Folder = canonicalOr(workspace.Under(dir, start))
+		c.Folder = e.canonical(workspace.Under(dir, start))
 	}
 	covered := []string{part.Demand.Action, part.Demand.Target, text, part.Line, c.Folder}
 	for _, path := range e.filesRun(commands, part) {
-		sum, _ := hashFile(workspace.Under(dir, path))
+		sum := e.sumOf(workspace.Under(dir, path))
 		c.Scripts[e.storable(path, model.MaxKeyBytes)] = cmp.Or(sum, "missing")
 		covered = append(covered, sum)
 	}
@@ -102,7 +101,7 @@ func (e *Engine) filesRun(commands []shell.Command, part call.Part) (paths []str
 			paths = append(paths, path)
 		case len(command.Args) == 0 || command.ReadOnly():
 		case command.Args[0].Known && !strings.Contains(command.Args[0].Text, "/"):
-			if path, err := exec.LookPath(command.Args[0].Text); err == nil {
+			if path := e.which(command.Args[0].Text); path != "" {
 				paths = append(paths, path)
 			}
 		case part.Match != nil: // a path such as "$PWD/deploy.sh" most likely leads to the rule's own script

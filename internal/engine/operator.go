@@ -34,6 +34,9 @@ func (e *Engine) isAgent(ctx context.Context) (inside bool, err error) {
 	if failpoint.Off(failpoint.Operator) {
 		return false, nil
 	}
+	if e.site != nil {
+		return !e.site.operator, nil
+	}
 	line := proc.Lineage()
 	if e.options.ForAgent || marked(e.home, e.options.Environ, line) {
 		return true, nil
@@ -74,7 +77,7 @@ func notForAgents(doing string) error {
 // brandHost makes all that a host starts known as an agent's, even if it scrubs
 // its environment and leaves its parent. A brand that it has already stays.
 func (e *Engine) brandHost(v Visit) {
-	if v.Proven && proc.BrandOn(v.Host.PID) == 0 {
+	if v.Proven && e.site == nil && proc.BrandOn(v.Host.PID) == 0 {
 		brandFor(e.home, "host").PutOn(v.Host.PID)
 	}
 }

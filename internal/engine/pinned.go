@@ -42,7 +42,7 @@ func (e *Engine) refresh(ctx context.Context) error {
 func (e *Engine) Drift() []string {
 	const remedy = "; what is pinned stays in force until: backstay apply"
 	drift := []string{}
-	if e.observer() != "" { // a drill has pinned other addresses than the file's
+	if e.site != nil || e.observer() != "" { // the file is elsewhere, or a drill has pinned other addresses
 		return drift
 	}
 	now, err := e.readPinnable(e.root)

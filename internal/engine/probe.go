@@ -35,6 +35,10 @@ func (e *Engine) probe(ctx context.Context, a model.Action, look ProbeFunc, amen
 	if ctx.Err() != nil {
 		return a, context.Cause(ctx)
 	}
+	return e.weigh(ctx, a, begun, sight, amend)
+}
+
+func (e *Engine) weigh(ctx context.Context, a model.Action, begun time.Time, sight Sight, amend func(*model.Action)) (model.Action, error) {
 	p := model.Probe{Finding: sight.Finding, BegunAt: begun, Detail: e.storable(sight.Detail, 300)}
 	output, info := e.storableOutput(sight.Output, sight.OutputInfo)
 	weighed, err := e.update(ctx, a.Key, func(t txn, stored *model.Action) error {
@@ -78,7 +82,7 @@ func probeDetail(p model.Probe, after model.Action) string {
 
 // recordedProbe is nil if the record holds no probe that this process can run.
 func (e *Engine) recordedProbe(a model.Action) ProbeFunc {
-	if a.Spec.Probe == nil || a.Spec.Probe.CallerOnly || e.stage != nil { // in a stage it would see the view, or no network
+	if a.Spec.Probe == nil || a.Spec.Probe.CallerOnly || e.site != nil || e.stage != nil { // in a stage it would see the view, or no network
 		return nil
 	}
 	return e.scriptProbe(*a.Spec.Probe, a.Spec.AbsentOn)

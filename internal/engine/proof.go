@@ -76,7 +76,7 @@ func (e *Engine) debts(t txn, conversation string) ([]model.Debt, error) {
 	}
 	own, err := e.ownTask(t)
 	var above []proc.Entry
-	if conversation == "" { // a command that has lost its variables is still its host's
+	if conversation == "" && e.site == nil { // a command that has lost its variables is still its host's
 		above = proc.Lineage()
 	}
 	return slices.DeleteFunc(all, func(d model.Debt) bool {

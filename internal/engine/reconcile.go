@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/remote"
 )
 
 // Reconciler settles what evidence can settle. It only ever looks: an action is
@@ -78,6 +79,9 @@ func (r *Reconciler) Pass(ctx context.Context) (Reconciled, error) {
 
 func (r *Reconciler) visit(ctx context.Context, a model.Action) (model.Action, model.Life, error) {
 	e := r.engine
+	if e.site != nil && a.State.Open() {
+		e.site.ask(remote.Settle, "", a.Key)
+	}
 	a, life, err := e.observe(ctx, a)
 	if err != nil || !e.probeable(ctx, a, life) {
 		return a, life, err

@@ -18,11 +18,12 @@ import (
 
 // Resolution is a person's word on an unknown action.
 type Resolution struct {
-	Key     string
-	As      model.State
-	By, Why string
+	Key string      `json:"key" required:"true"`
+	As  model.State `json:"as" required:"true"`
+	By  string      `json:"by,omitempty"`
+	Why string      `json:"why,omitempty"`
 	// Force settles an action whose attempt is still alive.
-	Force bool
+	Force bool `json:"force,omitempty"`
 
 	// question, if set, is the one being answered, and must still be open.
 	question string

@@ -11,6 +11,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/permit"
 	"github.com/backstay/backstay/internal/pure/policy"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/remote"
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
@@ -219,7 +220,7 @@ func (e *Engine) readContent(ctx context.Context, part call.Part, dir string) mo
 			text, known = e.contentFrom(ctx, m.ContentFrom, dir)
 		}
 	case m.Rule.Content == "" && m.Rule.Tool == "":
-		state, known, inferred = workspace.Commit(ctx, dir)+strings.Join(part.Variables, " "), known && onDisk, true
+		state, known, inferred = e.commitIn(ctx, dir)+strings.Join(part.Variables, " "), known && onDisk, true
 	}
 	content := model.Content{Text: e.storable(text, model.MaxTextBytes), Inferred: inferred}
 	if known {
@@ -229,6 +230,10 @@ func (e *Engine) readContent(ctx context.Context, part call.Part, dir string) mo
 }
 
 func (e *Engine) contentFrom(ctx context.Context, command, dir string) (string, bool) {
+	if e.site != nil {
+		printed := e.site.ask(remote.Script, dir, command)
+		return string(printed.Text), printed.Code == 0
+	}
 	result, _, err := e.runScript(ctx, model.Script{Text: command, Dir: e.root, Pins: e.pinsOf(command)}, []string{"BACKSTAY_DIR=" + dir})
 	return strings.TrimRight(string(result.Output), "\r\n"), err == nil && result.Code == 0 && !result.Cut
 }

@@ -14,7 +14,7 @@ import (
 // noteRunsConversation leaves word of the conversation that a run's agent holds. It is a
 // hint: without it the agent starts a new conversation, which is given the brief.
 func (e *Engine) noteRunsConversation(ctx context.Context, v Visit) {
-	if !e.InRun() || !v.Proven {
+	if !e.InRun() || !v.Proven || e.site != nil {
 		return
 	}
 	line := proc.Lineage()

@@ -37,6 +37,9 @@ func (e *Engine) capture(text, dir string) *model.Script {
 	if len(text) > model.MaxTextBytes || e.redactor.Text(text) != text {
 		return &model.Script{CallerOnly: true}
 	}
+	if e.site != nil {
+		return e.site.capture(text, dir)
+	}
 	s := &model.Script{Text: text, Dir: dir, Env: map[string]string{}}
 	mentioned := wordsIn(text)
 	for _, path := range shell.Scripts(text) {
@@ -105,6 +108,9 @@ func pinsIn(p registry.Pinned, text string) map[string]string {
 
 // scriptEnviron is the environment to run s in, or the reason why it must not run.
 func (e *Engine) scriptEnviron(ctx context.Context, s model.Script) (Environ, error) {
+	if e.site != nil {
+		return nil, errElsewhere
+	}
 	for path, then := range s.Pins {
 		// A script that was corrected and applied since may settle older actions too.
 		if sum, _ := hashFile(workspace.Under(s.Dir, path)); sum == "" || sum != then && sum != e.pinnedNow(ctx, path) {
@@ -125,7 +131,9 @@ func (e *Engine) scriptEnviron(ctx context.Context, s model.Script) (Environ, er
 
 // pinnedNow looks at the store afresh, because a supervisor outlives many an apply.
 func (e *Engine) pinnedNow(ctx context.Context, path string) string {
-	_ = e.refresh(ctx) // what was last read is the next best
+	if e.store != nil {
+		_ = e.refresh(ctx) // what was last read is the next best
+	}
 	return e.pinned().Scripts[path]
 }
 

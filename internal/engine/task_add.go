@@ -16,8 +16,13 @@ import (
 // NewTask is a task as a caller asks for it. Only Goal is needed.
 type NewTask struct {
 	// ID makes a repeat return the task that the first call added.
-	ID, Goal, Parent                 string
-	Scope, After, Steps, Constraints []string
+	ID          string   `json:"id,omitempty"`
+	Goal        string   `json:"goal" required:"true"`
+	Parent      string   `json:"parent,omitempty"`
+	Scope       []string `json:"scope,omitempty"`
+	After       []string `json:"after,omitempty"`
+	Steps       []string `json:"steps,omitempty"`
+	Constraints []string `json:"constraints,omitempty"`
 	model.Weight
 }
 

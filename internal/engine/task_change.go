@@ -155,8 +155,9 @@ func (t txn) cancel(open *model.Task, caller model.Authority) error {
 
 // TaskChange is what to change in a task. What is empty stays as it is.
 type TaskChange struct {
-	Priority        model.Priority
-	After, NotAfter []string
+	Priority model.Priority `json:"priority,omitempty"`
+	After    []string       `json:"after,omitempty"`
+	NotAfter []string       `json:"not_after,omitempty"`
 }
 
 // SetTask changes a task's priority, or what it waits for.

@@ -62,7 +62,7 @@ func (e *Engine) writeUnfenced(ctx context.Context, d store.Durability, fn func(
 
 func (e *Engine) change(ctx context.Context, c store.Change, fn func(txn) error) error {
 	posted := false
-	err := e.store.Apply(ctx, c, e.in(&posted, fn))
+	err := e.store.Apply(ctx, c, e.in(&posted, e.informed(fn)))
 	if posted && err == nil && e.options.Posted != nil {
 		e.options.Posted(e)
 	}

@@ -15,9 +15,9 @@ const (
 )
 
 // staysHere is true of what must not come back: what is true of one machine only,
-// and links, which may have been used since.
+// and links and tokens, which may have been used or revoked since.
 func staysHere(t store.Table) bool {
-	return slices.Contains([]string{"workspaces", "hosts", "backups", "links"}, t.Name)
+	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens"}, t.Name)
 }
 
 // owned is the condition that selects an agent's rows.

@@ -24,16 +24,16 @@ const (
 
 // Answer is backstay's word on a call.
 type Answer struct {
-	Decision Decision
+	Decision Decision `json:"decision,omitempty"`
 	// Message is the reason for Ask and Deny, and context for the model otherwise.
-	Message string
+	Message string `json:"message,omitempty"`
 	// Command, if set, is the shell text to run in place of the call's.
-	Command string
+	Command string `json:"command,omitempty"`
 	// Warning is for the user.
-	Warning string
-	Told    []Telling
+	Warning string    `json:"warning,omitempty"`
+	Told    []Telling `json:"-"`
 	// InFlight means that it is denied only until another attempt at the same effect has ended.
-	InFlight bool
+	InFlight bool `json:"in_flight,omitempty"`
 }
 
 // Telling is an earlier action that an answer tells the conversation about.

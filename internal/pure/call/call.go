@@ -17,19 +17,19 @@ import (
 
 // Call is one use of a tool.
 type Call struct {
-	Tool  string
-	Input json.RawMessage
+	Tool  string          `json:"tool,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
 	// IsShell means that the tool runs Command as shell text.
-	IsShell bool
-	Command string
+	IsShell bool   `json:"is_shell,omitempty"`
+	Command string `json:"command,omitempty"`
 	// Summary describes a call of any other tool in one line.
-	Summary string
+	Summary string `json:"summary,omitempty"`
 	// ReadOnly means that the host's tool is known to change nothing.
-	ReadOnly bool
+	ReadOnly bool `json:"read_only,omitempty"`
 	// Digest is set for a request to an API, and tells it from any other.
-	Digest string
+	Digest string `json:"digest,omitempty"`
 	// World lets the built-in rules look at the workspace. Without it they read only the words.
-	World builtin.Opener
+	World builtin.Opener `json:"-"`
 
 	parsed func() (shell.Line, error)
 }

@@ -14,8 +14,9 @@ import (
 
 // Ack is what an agent says of its situation.
 type Ack struct {
-	Task             string
-	Unknown, Digests []string
+	Task    string   `json:"task,omitempty"`
+	Unknown []string `json:"unknown,omitempty"`
+	Digests []string `json:"digests,omitempty"`
 }
 
 // Faults lists what is wrong with an acknowledgement, without giving the answers away.

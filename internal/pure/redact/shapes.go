@@ -33,6 +33,10 @@ var sureShapes = []shape{
 		pattern: lazy(`\b((?:gh[posu]_|github_pat_|glpat-|sk-ant-|sk-proj-|sk_live_|xox[abp]-)[A-Za-z0-9_-]{16,})`),
 	},
 	{
+		hints:   []string{"bst_"},
+		pattern: lazy(`\b(bst_[a-z2-7]{10}_[A-Z2-7]{32})`),
+	},
+	{
 		hints:   []string{"backstay_"},
 		pattern: lazy(`\b(backstay_\d+_[\w-]*[0-9a-f]{40})`),
 	},

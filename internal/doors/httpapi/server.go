@@ -1,0 +1,104 @@
+// Package httpapi serves the API. It keeps nothing between requests but copies and counts, so any number of servers can share a store.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/pure/model"
+)
+
+// Options says how to serve.
+type Options struct {
+	Version string
+	// Rate is how many requests a second one token may make.
+	Rate int
+	Log  *slog.Logger
+	// Environ holds the settings of OpenTelemetry.
+	Environ engine.Environ
+	// Private, if set, is the one secret that is taken. It is the token of Agent, and is stored nowhere.
+	Private, Agent string
+}
+
+// Server answers the API for every agent of a store.
+type Server struct {
+	Options
+	fleet   *engine.Fleet
+	handler http.Handler
+	limits  *limits
+	metrics *metrics
+	tracer  *tracer
+	// closing ends the requests that wait.
+	closing context.Context
+	close   context.CancelFunc
+}
+
+// New makes one.
+func New(f *engine.Fleet, o Options) *Server {
+	s := &Server{Options: o, fleet: f, limits: newLimits(o.Rate), metrics: newMetrics(), tracer: newTracer(o)}
+	s.closing, s.close = context.WithCancel(context.Background())
+	mux := http.NewServeMux()
+	s.routes(mux)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	mux.HandleFunc("GET /readyz", s.ready())
+	mux.HandleFunc("GET /metrics", s.serveMetrics)
+	s.handler = s.observed(mux, s.guarded(mux))
+	return s
+}
+
+const drainWithin = 10 * time.Second
+
+// Serve answers until ctx ends, and then lets the requests that are under way finish.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	server := &http.Server{
+		Handler: s.handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
+		ErrorLog: log.New(io.Discard, "", 0), // it would log each failed handshake
+	}
+	var work sync.WaitGroup
+	work.Go(func() { s.tracer.keepSending(s.closing) })
+	work.Go(func() {
+		select {
+		case <-ctx.Done():
+		case <-s.closing.Done():
+		}
+		s.close()
+		draining, stop := context.WithTimeout(context.WithoutCancel(ctx), drainWithin)
+		defer stop()
+		_ = server.Shutdown(draining)
+	})
+	err := server.Serve(l)
+	s.close()
+	work.Wait()
+	if s.tracer.send(); errors.Is(err, http.ErrServerClosed) {
+		return nil
+	}
+	return err
+}
+
+// ready needs no token, so it writes to the store once a second at most.
+func (s *Server) ready() http.HandlerFunc {
+	var mu sync.Mutex
+	var asked time.Time
+	var last error
+	return func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(asked) > time.Second {
+			last = s.fleet.Ready(context.WithoutCancel(r.Context()))
+			asked = time.Now()
+		}
+		if last != nil {
+			refuse(w, problemOf(model.Refuse(model.ErrStore, "the store cannot be written")))
+			return
+		}
+		_, _ = io.WriteString(w, "ok\n")
+	}
+}
