@@ -88,7 +88,7 @@ func Do[T any](ctx context.Context, agent *Agent, action Action[T]) (T, error) {
 		if err != nil {
 			return zero, fmt.Errorf("backstay: the input of %s must encode as JSON: %w", action.Key, err)
 		}
-		r.Spec.Fingerprint = agent.engine.Fingerprint(string(input))
+		r.Spec.Fingerprint = agent.record.Fingerprint(string(input))
 	}
 	return perform(ctx, agent, r, action)
 }
@@ -98,6 +98,9 @@ func Do[T any](ctx context.Context, agent *Agent, action Action[T]) (T, error) {
 func Undo[T any](ctx context.Context, agent *Agent, action Action[T]) error {
 	if action.Undo == nil {
 		return errors.New("backstay: the action has no Undo")
+	}
+	if agent.engine == nil {
+		return errNeedsStore
 	}
 	undoing, err := agent.engine.PrepareUndo(ctx, action.Key)
 	if err != nil {
@@ -134,7 +137,7 @@ func perform[T any](ctx context.Context, agent *Agent, r engine.Request, action 
 	if action.Settle > 0 {
 		r.Spec.Settle = &action.Settle
 	}
-	result, err := agent.engine.Do(ctx, r)
+	result, err := agent.record.Do(ctx, r)
 	if refusal, ok := errors.AsType[*model.Refusal](err); ok && runErr != nil {
 		refusal.Cause = errors.Join(refusal.Cause, hideClasses{runErr})
 	}

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/postman"
 	"github.com/backstay/backstay/internal/pure/handoff"
@@ -30,11 +31,15 @@ type Options struct {
 	// Database replaces BACKSTAY_DB, the URL of a PostgreSQL database that holds
 	// the record instead. The agents of one program share its connections.
 	Database string
+	// URL and Token name a server, in place of BACKSTAY_URL and BACKSTAY_TOKEN.
+	URL, Token string
 }
 
 // Agent is one agent's record. It is safe for concurrent use, and concurrent
 // actions share their writes to disk.
 type Agent struct {
+	record record
+	// engine is nil for an agent on a server.
 	engine *engine.Engine
 	post   *postman.Resident
 }
@@ -49,6 +54,12 @@ func Open(ctx context.Context, o Options) (*Agent, error) {
 	if o.Database != "" {
 		options.Environ = options.Environ.With(engine.DatabaseVariable + "=" + o.Database)
 	}
+	if o.URL != "" {
+		options.Environ = options.Environ.With("BACKSTAY_URL="+o.URL, "BACKSTAY_TOKEN="+o.Token)
+	}
+	if client.Wanted(options.Environ) {
+		return openOnServer(ctx, options)
+	}
 	e, err := engine.Open(ctx, options)
 	if o.Create && (errors.Is(err, ErrNoAgent) || errors.Is(err, engine.ErrNoStore)) {
 		if err = engine.Enrol(ctx, options); err == nil {
@@ -61,24 +72,21 @@ func Open(ctx context.Context, o Options) (*Agent, error) {
 	if e.HasLetters(ctx) {
 		post.Wake(e)
 	}
-	return &Agent{e, post}, nil
+	return &Agent{e, e, post}, nil
 }
 
 // Close releases the record. Call it after every [Do] has returned. It gives
 // notifications that are on their way a moment; the rest wait in the record.
 func (a *Agent) Close() error {
 	a.post.Stop()
-	return a.engine.Close()
+	return a.record.Close()
 }
 
 // Brief says in words what is confirmed, what is unknown and what is safe to do
 // next. Give it to a model that has lost its context.
 func (a *Agent) Brief(ctx context.Context) (string, error) {
-	situation, err := a.engine.Brief(ctx)
-	if err != nil {
-		return "", err
-	}
-	return handoff.Brief(situation), nil
+	brief, err := a.record.Briefed(ctx, 0)
+	return brief.Text, err
 }
 
 // Ack is what an agent says of its brief.
@@ -95,9 +103,9 @@ type Ack struct {
 // Acknowledge lets actions start again after [ErrUnacknowledged]. It returns that error if ack is wrong.
 func (a *Agent) Acknowledge(ctx context.Context, ack Ack) (err error) {
 	if ack.Lost {
-		_, err = a.engine.AdmitLoss(ctx, "")
+		_, err = a.record.AdmitLoss(ctx, "")
 	} else {
-		_, err = a.engine.Acknowledge(ctx, handoff.Ack{Task: ack.Task, Unknown: ack.Unknown, Digests: ack.Digests})
+		_, err = a.record.Acknowledge(ctx, handoff.Ack{Task: ack.Task, Unknown: ack.Unknown, Digests: ack.Digests})
 	}
 	return err
 }

@@ -24,13 +24,13 @@ type Question struct {
 // their own words, or "approve". The question outlives ctx and the program, and
 // asking it again goes on waiting for it. A no, or no answer in time, is [ErrApproval].
 func (a *Agent) Ask(ctx context.Context, q Question) (string, error) {
-	raised, err := a.engine.Escalate(ctx, engine.Asking{
+	raised, err := a.record.Escalate(ctx, engine.Asking{
 		Question: q.Text, Goal: q.Goal, Tried: q.Tried, Recommendation: q.Recommendation, Task: q.Task, Options: q.Options, Timeout: q.Timeout,
 	})
 	if err != nil {
 		return "", err
 	}
-	ended, err := a.engine.AwaitAnswer(ctx, raised.ID)
+	ended, err := a.record.AwaitAnswer(ctx, raised.ID)
 	if err != nil {
 		return "", err
 	}

@@ -28,6 +28,9 @@ func (a *Agent) taskIn(ctx context.Context) string {
 // the same call goes on with the step that was cut off. It returns [ErrFailed] if every step
 // has failed, and [ErrUnknown] while an action of a step is unknown: it never steps past one.
 func Try[T any](ctx context.Context, agent *Agent, l Ladder[T]) (Result[T], error) {
+	if agent.engine == nil {
+		return Result[T]{}, errNeedsStore
+	}
 	described, err := l.describe(agent.engine.Config())
 	if err != nil {
 		return Result[T]{}, fmt.Errorf("backstay: the ladder %q cannot be used: %w", l.Name, err)

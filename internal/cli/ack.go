@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/handoff"
 )
 
@@ -22,7 +21,7 @@ each of its unknown actions. Otherwise it exits 119 too, and prints the brief.`,
 		Example: `  backstay ack --task t-4kx2m7qa3b --unknown release-v1.4.0
   backstay ack --lost -m "I cannot tell which customer this is for"`,
 		Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			if lost {
 				done, err := e.AdmitLoss(ctx, why)
 				if err != nil {

@@ -50,7 +50,7 @@ func (a *app) answer() *cobra.Command {
 }
 
 func (a *app) answering(answer *engine.Answering, cmd *cobra.Command) *cobra.Command {
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		if answer.ID, answer.By = args[0], signed(answer.By); answer.Option == "" {
 			answer.Option = strings.Join(args[1:], " ")
 		}

@@ -3,18 +3,20 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/policy"
 )
 
 func (a *app) apply() *cobra.Command {
-	return a.reporting(&cobra.Command{
+	cmd := a.reporting(&cobra.Command{
 		Use:   "apply",
 		Short: "Put the changes to backstay.toml into force",
 		Long: `Pin backstay.toml, and the probe and undo scripts that it names. Until then an edit
@@ -35,6 +37,14 @@ changes nothing. If the file has a mistake, the pinned rules stay.`,
 			return a.reportPinned(e, fmt.Sprintf("backstay.toml is in force for %s, with %d rule(s).%s", e.Name(), len(e.Rules()), dropped(before, e.Rules())))
 		}),
 	})
+	direct := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if client.Wanted(os.Environ()) {
+			return a.pinOnServer(cmd.Context(), a.agent, true, false)
+		}
+		return direct(cmd, args)
+	}
+	return cmd
 }
 
 // dropped names the actions that have lost their last rule, on a line of its own.

@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
-
-	"github.com/backstay/backstay/internal/engine"
-	"github.com/backstay/backstay/internal/pure/handoff"
 )
 
 func (a *app) brief() *cobra.Command {
@@ -23,20 +19,15 @@ func (a *app) brief() *cobra.Command {
 			}
 			return nil
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
-			s, err := e.Brief(ctx)
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
+			b, err := e.Briefed(ctx, budget)
 			if err != nil {
 				return err
 			}
-			for _, drift := range e.Drift() {
+			for _, drift := range b.Drift {
 				tell(drift)
 			}
-			s.Budget = cmp.Or(budget, s.Budget)
-			text := handoff.Brief(s)
-			return a.report(struct {
-				handoff.Situation
-				Text string `json:"text"`
-			}{s, text}, text)
+			return a.report(b, b.Text)
 		}),
 	}
 	cmd.Flags().IntVar(&budget, "budget", 0, "trim it to about this many `TOKENS`; constraints and unknown actions always stay (default: budget under [handoff], or 3200)")

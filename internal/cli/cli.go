@@ -71,8 +71,8 @@ enforces that. See it work: backstay demo`,
 		{"Go back", []*cobra.Command{a.checkpoint(), a.diff(), a.rollback(), a.undo(), a.memory(), a.fork(), a.merge(), a.stage(), a.backup(), a.restore()}},
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},
 		{"Trust", []*cobra.Command{a.drill(), a.score(), a.id(), a.mail()}},
-		{"Serve", []*cobra.Command{a.serve(), a.mcp(), a.relay()}},
-		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse(), drillTrial(), drillJanitor()}},
+		{"Serve", []*cobra.Command{a.serve(), a.token(), a.mcp(), a.relay()}},
+		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse(), a.servePrivate(), drillTrial(), drillJanitor()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

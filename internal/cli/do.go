@@ -47,7 +47,7 @@ Exit codes:
 			}
 			return checkDo(cmd, c, args)
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) (err error) {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) (err error) {
 			if c.Dir, err = filepath.Abs(a.dir); err != nil {
 				return err
 			}

@@ -30,7 +30,7 @@ Exit codes:
 		Example: `  backstay escalate "Which bucket holds the backups?" --tried "Listed both; each has some." --option prod-eu --option prod-us --wait
   backstay escalate "Drop the old tables now?" --action migrate --target production`,
 		Args: takes(1, 1, "one question, in quotes"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			q.Question = args[0]
 			raised, err := e.Escalate(ctx, q)
 			switch {
@@ -61,7 +61,7 @@ Exit codes:
 	return a.reporting(cmd)
 }
 
-func (a *app) awaitAnswer(ctx context.Context, e *engine.Engine, q model.Escalation, wait time.Duration) error {
+func (a *app) awaitAnswer(ctx context.Context, e record, q model.Escalation, wait time.Duration) error {
 	if q.Answer == nil {
 		tell(fmt.Sprintf("waiting for a person to answer %s.", q.ID))
 	}

@@ -33,7 +33,7 @@ the target stands for any text. A target that cannot be read is never covered.`,
 			}
 			return nil
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			g.By = signed(g.By)
 			grant, err := e.Grant(ctx, g)
 			if err != nil {
@@ -67,7 +67,7 @@ func (a *app) revoke() *cobra.Command {
 		Short: "End a grant",
 		Long:  "End a grant, given its id or that of the question that it answered. An action that has started is not stopped, but no retry of it will start.",
 		Args:  takes(1, 1, "one id"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			grant, err := e.Revoke(ctx, args[0], signed(by))
 			if err != nil {
 				return err
@@ -84,7 +84,7 @@ func (a *app) grants() *cobra.Command {
 		Use:   "grants",
 		Short: "List the grants that can still be used",
 		Args:  noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			grants, err := e.Grants(ctx, maxListed)
 			if err != nil {
 				return err

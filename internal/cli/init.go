@@ -2,9 +2,11 @@ package cli
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
 )
@@ -36,6 +38,9 @@ lives outside the folder, in BACKSTAY_HOME or the XDG state folder.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if setup.Name == "" {
 				setup.Name = a.agent
+			}
+			if client.Wanted(os.Environ()) {
+				return a.pinOnServer(cmd.Context(), setup.Name, setup.Share, true)
 			}
 			e, wroteFile, err := engine.Init(cmd.Context(), a.options(), setup)
 			if err != nil {

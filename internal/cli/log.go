@@ -23,7 +23,7 @@ func (a *app) log() *cobra.Command {
 		Short:   "Show the history of the agent, or of one action",
 		Args:    takes(0, 1, "at most one key"),
 		PreRunE: checkLast(&last),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			log, err := e.Log(ctx, strings.Join(args, ""), last)
 			if err != nil {
 				return err

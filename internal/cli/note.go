@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
@@ -26,7 +25,7 @@ func (a *app) note() *cobra.Command {
   backstay note --constraint "Never delete mail without asking"`,
 		Args: takes(1, 1, "one text, in quotes"),
 	}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		for kind, set := range kinds {
 			if *set {
 				n.Kind = kind
@@ -51,8 +50,8 @@ func (a *app) note() *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("decision", "fact", "constraint")
 	weightFlags(cmd, &n.Weight)
 	cmd.AddCommand(a.listNotes(),
-		a.changeNote("pin", "Make something that the user said hold in every conversation", "now holds in every conversation", (*engine.Engine).PinNote),
-		a.changeNote("withdraw", "Take a note, or something that the user said, out of the brief", "is withdrawn", (*engine.Engine).WithdrawNote))
+		a.changeNote("pin", "Make something that the user said hold in every conversation", "now holds in every conversation", record.PinNote),
+		a.changeNote("withdraw", "Take a note, or something that the user said, out of the brief", "is withdrawn", record.WithdrawNote))
 	return a.reporting(cmd)
 }
 
@@ -60,7 +59,7 @@ func (a *app) listNotes() *cobra.Command {
 	last := 50
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the constraints, the latest notes and what the user has said", Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			notes, err := e.Notes(ctx, last)
 			if err != nil {
 				return err
@@ -76,9 +75,9 @@ func (a *app) listNotes() *cobra.Command {
 	return a.reporting(cmd)
 }
 
-func (a *app) changeNote(name, short, outcome string, change func(*engine.Engine, context.Context, int64) (model.Note, error)) *cobra.Command {
+func (a *app) changeNote(name, short, outcome string, change func(record, context.Context, int64) (model.Note, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " ID", Short: short, Args: takes(1, 1, "one note's number")}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		id, err := strconv.ParseInt(strings.TrimSpace(strings.TrimPrefix(args[0], "note")), 10, 64)
 		if err != nil {
 			return usage(cmd, "%q is not a note's number, as backstay note list shows them", plain.Clip(args[0], 40))

@@ -6,8 +6,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/backstay/backstay/internal/engine"
 )
 
 // pauseReport is the JSON of pause and resume.
@@ -23,7 +21,7 @@ func (a *app) pause() *cobra.Command {
 		Short: "Stop the agent from starting any action",
 		Long:  "Refuse every new action, and every hooked call that may write, with 118. Actions in flight finish, reading goes on, and a run whose agent exits waits.",
 		Args:  noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			changed, err := e.Pause(ctx, operator(), why)
 			if err != nil {
 				return err
@@ -41,7 +39,7 @@ func (a *app) resume() *cobra.Command {
 		Short: "End a pause",
 		Long:  "End the agent's pause, and that of each conversation which the loop guard has paused. Name a conversation to let only that one go on.",
 		Args:  takes(0, 1, "at most one conversation"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			changed, err := e.Resume(ctx, operator(), strings.Join(args, ""))
 			if err != nil {
 				return err

@@ -22,8 +22,8 @@ func (a *app) reconcile() *cobra.Command {
 probe. It dispatches nothing. It exits 0 even if some stay unknown, and does not wait
 for an attempt that still runs.`,
 		Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
-			actions, err := reconcile(ctx, e.Reconciler(), wait)
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
+			actions, err := reconcile(ctx, reconcilerOf(e), wait)
 			if err != nil {
 				return err
 			}
@@ -41,8 +41,19 @@ for an attempt that still runs.`,
 	return a.reporting(cmd)
 }
 
+type reconciler interface {
+	Pass(context.Context) (engine.Reconciled, error)
+}
+
+func reconcilerOf(r record) reconciler {
+	if e, direct := r.(*engine.Engine); direct {
+		return e.Reconciler()
+	}
+	return r.(reconciler)
+}
+
 // reconcile returns each action that was open at some pass, as it last stood.
-func reconcile(ctx context.Context, r *engine.Reconciler, wait bool) ([]handoff.Action, error) {
+func reconcile(ctx context.Context, r reconciler, wait bool) ([]handoff.Action, error) {
 	actions := []handoff.Action{}
 	for {
 		found, err := r.Pass(ctx)

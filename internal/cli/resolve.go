@@ -27,7 +27,7 @@ has self_resolve.`,
 			}
 			return nil
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			r.Key, r.By = args[0], signed(r.By)
 			action, err := e.Resolve(ctx, r)
 			if err != nil {

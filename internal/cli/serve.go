@@ -21,15 +21,21 @@ const addServeTable = `Add listen = "127.0.0.1:7807" under [serve] in backstay.t
 func (a *app) serve() *cobra.Command {
 	var listen, gatewayAt string
 	var env bool
+	var api apiFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the gateway, and take answers from the links in notifications",
+		Short: "Serve the API, or an agent's gateway and the links in its notifications",
 		Long: `Serve the gateway, if backstay.toml has a [[model]] or an [[api]], and the page that a notification's link
 opens, if it names an address under [serve]. While it runs it also delivers the outbox, keeps
 time, and ends the questions whose time is over. The gateway listens on loopback only. The page
-speaks plain HTTP, so put a proxy with TLS in front of it. SIGTERM or Ctrl-C stops it, with exit 0.`,
+speaks plain HTTP, so put a proxy with TLS in front of it. SIGTERM or Ctrl-C stops it, with exit 0.
+
+With --api it serves the API instead, for every agent of the store, and needs no workspace.`,
 		Args: noArguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if api.address != "" {
+				return a.serveAPI(cmd, api)
+			}
 			options := a.options()
 			options.Posted = nil // it is its own postman
 			e, err := engine.Open(cmd.Context(), options)
@@ -52,6 +58,7 @@ speaks plain HTTP, so put a proxy with TLS in front of it. SIGTERM or Ctrl-C sto
 	cmd.Flags().StringVar(&listen, "listen", "", "serve the page on `HOST:PORT` instead; links keep the pinned address")
 	cmd.Flags().StringVar(&gatewayAt, "gateway", "", "serve the gateway on `HOST:PORT` instead")
 	cmd.Flags().BoolVar(&env, "env", false, "serve nothing, and print the shell lines that point a client at the gateway")
+	api.add(cmd.Flags())
 	return cmd
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/handoff"
 )
 
@@ -29,7 +28,7 @@ func (a *app) status() *cobra.Command {
 		Args:    noArguments(),
 		PreRunE: checkLast(&last),
 	}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, _ []string) error {
 		if !cmd.Flags().Changed("last") {
 			if last = 10; a.asJSON {
 				last = 200

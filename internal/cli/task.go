@@ -23,17 +23,17 @@ func (a *app) task() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(a.addTask(), a.reporting(&cobra.Command{
-		Use: "list", Short: "List the open tasks in their order", Args: noArguments(), RunE: a.withAgent(a.listTasks),
+		Use: "list", Short: "List the open tasks in their order", Args: noArguments(), RunE: a.withRecord(a.listTasks),
 	}), a.reporting(&cobra.Command{
-		Use: "show ID", Short: "Show a task's constraints, steps and notes, and what has worked in it", Args: takes(1, 1, "one task id"), RunE: a.withAgent(a.showTask),
+		Use: "show ID", Short: "Show a task's constraints, steps and notes, and what has worked in it", Args: takes(1, 1, "one task id"), RunE: a.withRecord(a.showTask),
 	}), a.doneTask())
 	cmd.AddCommand(a.reporting(&cobra.Command{
-		Use: "next", Short: "Print the current task and its next step", Args: noArguments(), RunE: a.withAgent(a.nextTask),
+		Use: "next", Short: "Print the current task and its next step", Args: noArguments(), RunE: a.withRecord(a.nextTask),
 	}), a.reporting(&cobra.Command{
 		Use: "sync", Short: "Read the outside board", Args: noArguments(), RunE: a.withAgent(a.syncTasks),
 	}), a.step(), a.setTask(), a.handTask(),
-		a.changeTask("start ID", "Take a task up", (*engine.Engine).StartTask),
-		a.changeTask("cancel ID", "End a task that is no longer wanted, with those under it", (*engine.Engine).CancelTask))
+		a.changeTask("start ID", "Take a task up", record.StartTask),
+		a.changeTask("cancel ID", "End a task that is no longer wanted, with those under it", record.CancelTask))
 	return cmd
 }
 
@@ -44,7 +44,7 @@ func (a *app) addTask() *cobra.Command {
 		Short:   "Add a task and print its id",
 		Example: `  backstay task add "Check the fix" --parent t-4kx2m7qa3b --scope 'deploy:preview-*' --scope comment`,
 		Args:    takes(1, 1, "one goal, in quotes"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			asked.Goal = args[0]
 			task, err := e.AddTask(ctx, asked)
 			if err != nil {
@@ -63,7 +63,7 @@ func (a *app) addTask() *cobra.Command {
 	return a.reporting(cmd)
 }
 
-func (a *app) showTask(ctx context.Context, e *engine.Engine, args []string) error {
+func (a *app) showTask(ctx context.Context, e record, args []string) error {
 	report, err := e.ShowTask(ctx, args[0])
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func (a *app) doneTask() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "done ID", Short: "Finish a task", Args: takes(1, 1, "one task id"),
 		Long: "Finish a task. An agent is refused while an action of the task has failed (118) or is unknown (120).",
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			return a.finishTask(ctx, e, args, partial)
 		}),
 	}
@@ -84,7 +84,7 @@ func (a *app) doneTask() *cobra.Command {
 	return a.reporting(cmd)
 }
 
-func (a *app) finishTask(ctx context.Context, e *engine.Engine, args []string, partial bool) error {
+func (a *app) finishTask(ctx context.Context, e record, args []string, partial bool) error {
 	report, err := e.FinishTask(ctx, args[0], partial)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (a *app) finishTask(ctx context.Context, e *engine.Engine, args []string, p
 	return a.report(report, "")
 }
 
-func (a *app) listTasks(ctx context.Context, e *engine.Engine, _ []string) error {
+func (a *app) listTasks(ctx context.Context, e record, _ []string) error {
 	tasks, err := e.Tasks(ctx)
 	if err != nil {
 		return err
@@ -120,7 +120,7 @@ func (a *app) listTasks(ctx context.Context, e *engine.Engine, _ []string) error
 	return a.report(tasks, text.String())
 }
 
-func (a *app) nextTask(ctx context.Context, e *engine.Engine, _ []string) error {
+func (a *app) nextTask(ctx context.Context, e record, _ []string) error {
 	at, err := e.NextTask(ctx)
 	switch {
 	case err != nil:

@@ -12,10 +12,10 @@ import (
 )
 
 // changeTask is a command that changes one task.
-func (a *app) changeTask(use, short string, change func(*engine.Engine, context.Context, string) (model.Task, error)) *cobra.Command {
+func (a *app) changeTask(use, short string, change func(record, context.Context, string) (model.Task, error)) *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use: use, Short: short, Args: takes(1, 1, "one task id"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			task, err := change(e, ctx, args[0])
 			if err != nil {
 				return err
@@ -27,7 +27,7 @@ func (a *app) changeTask(use, short string, change func(*engine.Engine, context.
 
 func (a *app) setTask() *cobra.Command {
 	var c engine.TaskChange
-	cmd := a.changeTask("set ID", "Change a task's priority, or what it waits for", func(e *engine.Engine, ctx context.Context, id string) (model.Task, error) {
+	cmd := a.changeTask("set ID", "Change a task's priority, or what it waits for", func(e record, ctx context.Context, id string) (model.Task, error) {
 		if c.Priority == "" && len(c.After)+len(c.NotAfter) == 0 {
 			return model.Task{}, errors.New("nothing was given to change.\nGive --priority, --after or --not-after")
 		}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/model"
 )
 
@@ -30,7 +29,7 @@ func (a *app) moveStep(use, short string, to model.StepState) *cobra.Command {
 	var id, result string
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: takes(1, 1, "one step, in quotes"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			at, err := e.StepTask(ctx, id, model.Step{Text: args[0], State: to, Result: result})
 			switch {
 			case err != nil:

@@ -25,6 +25,24 @@ func (e *Engine) Brief(ctx context.Context) (handoff.Situation, error) {
 	return e.brief(ctx, e.options.Conversation)
 }
 
+// Briefed is a brief with its text.
+type Briefed struct {
+	handoff.Situation
+	Text string `json:"text"`
+}
+
+// Briefed words the brief, within a budget if one is given.
+func (e *Engine) Briefed(ctx context.Context, budget int) (Briefed, error) {
+	s, err := e.Brief(ctx)
+	if err != nil {
+		return Briefed{}, err
+	}
+	s.Budget = cmp.Or(budget, s.Budget)
+	text := handoff.Brief(s)
+	s.Drift = e.Drift()
+	return Briefed{s, text}, nil
+}
+
 func (e *Engine) brief(ctx context.Context, conversation string) (handoff.Situation, error) {
 	s, err := e.briefOfRecord(ctx, conversation)
 	if e.site != nil && e.site.workspace != nil {

@@ -205,16 +205,22 @@ func (e *Engine) joinRun() error {
 		return nil
 	}
 	e.task = env.Get("BACKSTAY_TASK")
+	epoch, err := EpochIn(env)
+	e.epoch.Store(epoch)
+	return err
+}
+
+// EpochIn is that of the run which started a process, or 0.
+func EpochIn(env Environ) (int64, error) {
 	text := env.Get("BACKSTAY_EPOCH")
 	if text == "" {
-		return nil
+		return 0, nil
 	}
 	epoch, err := strconv.ParseInt(text, 10, 64)
 	if err != nil || epoch <= 0 {
-		return fmt.Errorf("BACKSTAY_EPOCH is %q, which is not an epoch.\nLeave it to backstay run, or unset it", text)
+		return 0, fmt.Errorf("BACKSTAY_EPOCH is %q, which is not an epoch.\nLeave it to backstay run, or unset it", text)
 	}
-	e.epoch.Store(epoch)
-	return nil
+	return epoch, nil
 }
 
 // Close releases the store.

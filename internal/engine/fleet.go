@@ -84,7 +84,7 @@ func noSuchAgent(name string) error {
 
 func (f *Fleet) view(agent *registry.Agent, root string) *Engine {
 	b := f.base
-	e := &Engine{store: b.store, clock: b.clock, home: b.home, redactor: b.redactor, unrecorded: new(sync.Map), homeless: true}
+	e := &Engine{store: b.store, clock: b.clock, home: b.home, local: b.local, redactor: b.redactor, unrecorded: new(sync.Map), homeless: true}
 	if e.become(*agent, root); f.Posted != nil {
 		e.options.Posted = func(*Engine) { f.Posted(agent.Name) }
 	}

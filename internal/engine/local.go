@@ -20,6 +20,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/redact"
 	"github.com/backstay/backstay/internal/pure/remote"
 	"github.com/backstay/backstay/internal/system/beacon"
+	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/proc"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
@@ -48,8 +49,10 @@ func NewLocal(o Options) (*Local, error) {
 func (l *Local) Root() string { return l.e.root }
 
 // Use gives it a folder for its beacons, and the hashes of the scripts that are pinned.
-func (l *Local) Use(dir string, scripts map[string]string) {
-	l.e.beacons = beacon.Dir(filepath.Join(dir, "live"))
+func (l *Local) Use(files home.Agent, scripts map[string]string) {
+	if beacons := beacon.Dir(files.Beacons()); beacons != l.e.beacons {
+		l.e.beacons = beacons
+	}
 	l.e.inForce.Store(&registry.Agent{Pinned: registry.Pinned{Scripts: scripts}})
 }
 
@@ -188,7 +191,7 @@ func Attending(speak func()) (stop func()) { return repeatedly(speak) }
 
 // Tidy removes the beacons of attempts that died long ago.
 func (l *Local) Tidy() {
-	for _, name := range l.e.beacons.Stale(30 * 24 * time.Hour) {
+	for _, name := range l.e.beacons.Stale(24 * time.Hour) {
 		l.e.beacons.Remove(name)
 	}
 }

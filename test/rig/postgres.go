@@ -305,7 +305,7 @@ func NeedSQLite(t testing.TB) {
 // OnDatabase makes a world with no agent whose store is at the URL. Each such world is another machine to that store.
 func OnDatabase(t testing.TB, url string) *World {
 	t.Helper()
-	w := bare(t)
+	w := Bare(t)
 	w.Database, w.Env = url, append(w.Env, "BACKSTAY_DB="+url)
 	return w
 }

@@ -37,10 +37,11 @@ func Empty(t testing.TB) *World {
 	if os.Getenv(storeVariable) == "postgres" {
 		return OnDatabase(t, Postgres(t))
 	}
-	return bare(t)
+	return Bare(t)
 }
 
-func bare(t testing.TB) *World {
+// Bare is Empty on SQLite, whatever store the other tests use.
+func Bare(t testing.TB) *World {
 	t.Helper()
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/backstay/backstay/internal/engine"
@@ -31,24 +30,13 @@ type BriefQuery struct {
 	Budget int `query:"budget" minimum:"0" maximum:"100000" doc:"In tokens."`
 }
 
-// Briefed is brief --json.
-type Briefed struct {
-	handoff.Situation
-	Text string `json:"text"`
-}
-
-// BriefOf words an agent's brief.
-func BriefOf(e *engine.Engine, ctx context.Context, in BriefQuery) (Briefed, error) { //nolint:revive // in the order of a method's expression
-	s, err := e.Brief(ctx)
-	if err != nil {
-		return Briefed{}, err
-	}
-	s.Budget = cmp.Or(in.Budget, s.Budget)
-	return Briefed{s, handoff.Brief(s)}, nil
-}
-
 // Brief is what a restarted agent is told.
-func Brief() Op[BriefQuery, Briefed] { return get("/brief", "What a restarted agent is told", BriefOf) }
+func Brief() Op[BriefQuery, engine.Briefed] {
+	return get("/brief", "What a restarted agent is told",
+		func(e *engine.Engine, ctx context.Context, in BriefQuery) (engine.Briefed, error) {
+			return e.Briefed(ctx, in.Budget)
+		})
+}
 
 // LogQuery may name one action.
 type LogQuery struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/call"
 	"github.com/backstay/backstay/internal/pure/failpoint"
@@ -19,7 +20,13 @@ func (v *visit) knownRules() (policy.Policy, bool) {
 	if rules := v.rules.Load(); rules != nil {
 		return *rules, true
 	}
-	return engine.CachedRules(v.options)
+	if !client.Wanted(v.options.Environ) {
+		return engine.CachedRules(v.options)
+	}
+	if c, err := client.Open(v.options); err == nil {
+		return c.Policy(), true
+	}
+	return policy.Policy{Unmatched: policy.ApproveAll}, true
 }
 
 // broken answers when the call could not be judged or recorded.

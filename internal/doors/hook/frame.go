@@ -37,7 +37,7 @@ type Exchange interface {
 	// Subject needs no store and no file.
 	Subject() Subject
 	// Answer tells the engine. Until settleBy it may wait for evidence.
-	Answer(ctx context.Context, e *engine.Engine, settleBy time.Time) (Reply, error)
+	Answer(ctx context.Context, e Record, settleBy time.Time) (Reply, error)
 	// Word gives the value to print as JSON, or nil to print nothing.
 	Word(Reply) any
 }
@@ -115,7 +115,7 @@ func (v *visit) inTime(answer func() Reply) Reply {
 }
 
 func (v *visit) answer(ctx context.Context, x Exchange, settleBy time.Time) Reply {
-	e, err := engine.Open(ctx, v.options)
+	e, err := open(ctx, v.options)
 	if errors.Is(err, model.ErrNoAgent) {
 		return Reply{}
 	}

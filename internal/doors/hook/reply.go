@@ -39,7 +39,7 @@ func Warning(text string) Reply {
 }
 
 // Started gives the brief to a conversation that is new, resumed or compacted.
-func Started(ctx context.Context, e *engine.Engine, at engine.Visit, compacted bool) (Reply, error) {
+func Started(ctx context.Context, e Record, at engine.Visit, compacted bool) (Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, briefWithin)
 	defer cancel()
 	brief, restored, err := e.ConversationStarted(ctx, at, compacted)
@@ -49,7 +49,7 @@ func Started(ctx context.Context, e *engine.Engine, at engine.Visit, compacted b
 }
 
 // Stopped ends a turn, unless its last words claim what the ledger does not bear out. A model is sent back only once.
-func Stopped(ctx context.Context, e *engine.Engine, at engine.Visit, lastWords string, sentBack bool) (Reply, error) {
+func Stopped(ctx context.Context, e Record, at engine.Visit, lastWords string, sentBack bool) (Reply, error) {
 	if !sentBack {
 		if objection := e.CheckClaim(ctx, at, lastWords); objection != "" {
 			return Reply{Message: objection}, nil
@@ -59,7 +59,7 @@ func Stopped(ctx context.Context, e *engine.Engine, at engine.Visit, lastWords s
 }
 
 // Judged answers for a call that is about to be made.
-func Judged(ctx context.Context, e *engine.Engine, c engine.ToolCall, settleBy time.Time) (Reply, error) {
+func Judged(ctx context.Context, e Record, c engine.ToolCall, settleBy time.Time) (Reply, error) {
 	a, err := e.BeforeCall(ctx, c, settleBy)
 	if err != nil {
 		return Reply{}, err

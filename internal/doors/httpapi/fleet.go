@@ -14,10 +14,7 @@ type body[T any] struct{ Body T }
 
 // ofAll adds a route that only a token for every agent may use.
 func ofAll[In, Out any](t table, r api.Route, call func(context.Context, *In) (Out, error)) {
-	huma.Register(t.API, operation(r, api.OfFleet), func(ctx context.Context, in *In) (*body[Out], error) {
-		if _, err := permit(ctx, r.Scope, ""); err != nil {
-			return nil, t.refusal(ctx, err)
-		}
+	huma.Register(t.API, t.operation(r, api.OfFleet), func(ctx context.Context, in *In) (*body[Out], error) {
 		out, err := call(ctx, in)
 		if err != nil {
 			return nil, t.refusal(ctx, err)
@@ -46,7 +43,7 @@ func (t table) ofFleet() {
 		return f.RevokeToken(ctx, in.Body.ID)
 	})
 
-	huma.Register(t.API, operation(api.PinRules, api.OfAgent), func(ctx context.Context, in *withBody[engine.Pinning]) (*body[api.Nothing], error) {
+	huma.Register(t.API, t.operation(api.PinRules, api.OfAgent), func(ctx context.Context, in *withBody[engine.Pinning]) (*body[api.Nothing], error) {
 		name, err := permit(ctx, api.PinRules.Scope, in.Agent)
 		if err == nil {
 			err = f.Pin(ctx, name, in.Body, api.Holder(ctx).Agent == "", api.Signed(ctx, ""))

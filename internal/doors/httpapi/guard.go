@@ -139,10 +139,10 @@ func permit(ctx context.Context, needed model.TokenScope, name string) (string, 
 		p = problem(http.StatusForbidden, api.Forbidden, "this token is for the agent %s alone. Nothing was done", token.Agent)
 	case !token.Scope.Covers(needed):
 		p = problem(http.StatusForbidden, api.Forbidden, "this needs a token with the scope %s, and this one's is %s. Nothing was changed.\nA person can do it with a token of their own", needed, token.Scope)
-		p.Exit = model.ExitApproval
 	default:
 		return name, nil
 	}
+	p.Exit = model.ExitApproval
 	return "", p
 }
 

@@ -107,12 +107,21 @@ func (s *Server) routes(mux *http.ServeMux) {
 	t.ofFleet()
 }
 
-func operation(r api.Route, prefix string) huma.Operation {
+// operation looks at the token before the request, so that one which has no business there learns nothing.
+func (t table) operation(r api.Route, prefix string) huma.Operation {
 	words := strings.FieldsFunc(r.Path, func(c rune) bool { return c == '/' || c == '{' || c == '}' })
 	op := huma.Operation{
 		OperationID: strings.ToLower(r.Method) + "-" + strings.Join(words, "-"), Method: r.Method, Path: prefix + r.Path, Tags: words[:1],
 		Summary: r.Summary, Description: "It needs a token with the scope `" + string(r.Scope) + "` or a wider one.", MaxBodyBytes: usualBodyBytes,
 	}
+	op.Middlewares = huma.Middlewares{func(c huma.Context, next func(huma.Context)) {
+		if _, err := permit(c.Context(), r.Scope, c.Param("agent")); err != nil {
+			_, w := humago.Unwrap(c)
+			refuse(w, t.refusal(c.Context(), err))
+			return
+		}
+		next(c)
+	}}
 	if r.Large {
 		op.MaxBodyBytes = largeBodyBytes
 	}
@@ -130,13 +139,13 @@ type withBody[In any] struct {
 }
 
 func get[In api.Query, Out any](t table, op api.Op[In, Out]) {
-	huma.Register(t.API, operation(op.Route, api.OfAgent), func(ctx context.Context, in *In) (*answer[Out], error) {
+	huma.Register(t.API, t.operation(op.Route, api.OfAgent), func(ctx context.Context, in *In) (*answer[Out], error) {
 		return carryOut(ctx, t.Server, op, (*in).Caller(), *in)
 	})
 }
 
 func post[In, Out any](t table, op api.Op[In, Out]) {
-	huma.Register(t.API, operation(op.Route, api.OfAgent), func(ctx context.Context, in *withBody[In]) (*answer[Out], error) {
+	huma.Register(t.API, t.operation(op.Route, api.OfAgent), func(ctx context.Context, in *withBody[In]) (*answer[Out], error) {
 		return carryOut(ctx, t.Server, op, in.Who, in.Body)
 	})
 }
@@ -157,7 +166,7 @@ func carryOut[In, Out any](ctx context.Context, s *Server, op api.Op[In, Out], w
 	return &answer[Out]{strconv.FormatInt(e.Revision(), 10), out}, nil
 }
 
-func (s *Server) refusal(ctx context.Context, err error) error {
+func (s *Server) refusal(ctx context.Context, err error) *api.Problem {
 	p := problemOf(err)
 	if noteOf(ctx).code = p.Code; p.Status == http.StatusServiceUnavailable {
 		s.Log.Error("the store cannot be used", "error", p.Detail)

@@ -32,7 +32,7 @@ type streamQuery struct {
 
 // stream numbers each event by its place in the history, so a client can resume at any server.
 func (t table) stream() {
-	op := operation(api.Route{Method: http.MethodGet, Path: "/events/stream", Summary: "Follow the events as they happen", Scope: model.ScopeRead}, api.OfAgent)
+	op := t.operation(api.Route{Method: http.MethodGet, Path: "/events/stream", Summary: "Follow the events as they happen", Scope: model.ScopeRead}, api.OfAgent)
 	op.Responses = map[string]*huma.Response{"200": {Description: "Server-sent events, each with its seq as its id.", Content: map[string]*huma.MediaType{"text/event-stream": {}}}}
 	huma.Register(t.API, op, func(ctx context.Context, in *streamQuery) (*huma.StreamResponse, error) {
 		e, err := t.engineFor(ctx, model.ScopeRead, in.Who)

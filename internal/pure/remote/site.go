@@ -49,3 +49,9 @@ type Site struct {
 	// Started is the start time of the calling process, in its system's ticks.
 	Started uint64 `json:"started,omitempty"`
 }
+
+// Hashed gives the file whose hash is filed under a name.
+func Hashed(name string) (path string, isHash bool) {
+	_, err := fmt.Sscanf(name, string(Hash)+` "" [%q]`, &path)
+	return path, err == nil
+}

@@ -16,7 +16,7 @@ type Dir string
 func Locate(getenv func(string) string) (Dir, error) {
 	if getenv("BACKSTAY_URL") != "" {
 		// Falling back to a local store would give the agent an empty ledger.
-		return "", errors.New("BACKSTAY_URL is set, but this version cannot use a server.\nUnset it to use the store directly.")
+		return "", errors.New("BACKSTAY_URL is set, and this command needs the store itself.\nUnset it, and run this where the store is or with BACKSTAY_DB")
 	}
 	dir := getenv("BACKSTAY_HOME")
 	switch state, user := getenv("XDG_STATE_HOME"), getenv("HOME"); {

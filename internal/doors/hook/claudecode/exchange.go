@@ -30,7 +30,7 @@ func (v *visit) Subject() hook.Subject {
 	return hook.Subject{Conversation: v.Session, Folders: []string{v.env.Get("CLAUDE_PROJECT_DIR"), v.Cwd}, Gates: v.Gates, Call: v.call()}
 }
 
-func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time) (hook.Reply, error) {
+func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (hook.Reply, error) {
 	at := v.engineVisit()
 	switch v.Event {
 	case "SessionStart":

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/doors/hook"
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
@@ -78,7 +77,7 @@ func errand(text string) (args []string) {
 	return nil
 }
 
-func errandAdvice(e *engine.Engine) string {
+func errandAdvice(e hook.Record) string {
 	self, _ := os.Executable()
 	return "Run each backstay command alone, with no pipe or &&: only then does it work in the sandbox. " +
 		"do, compensate, undo and rollback need escalated permissions, and this name: BACKSTAY_HOME=" + shell.Quote(string(e.Home())) + " " + shell.Join([]string{self})

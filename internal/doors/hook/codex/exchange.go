@@ -30,7 +30,7 @@ func (v *visit) Subject() hook.Subject {
 }
 
 // Answer first takes in the results for which Codex has fired no hook, as they bear on all else.
-func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time) (hook.Reply, error) {
+func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (hook.Reply, error) {
 	at := v.engineVisit()
 	if v.Event == "Interrupt" || v.Event == "SessionEnd" {
 		settleBy = time.Now() // Codex waits for no probe

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backstay/backstay/internal/doors/hook"
 	"github.com/backstay/backstay/internal/doors/hook/codex/rollout"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/failpoint"
@@ -18,7 +19,7 @@ const rolloutLag = 5 * time.Second
 
 // catchUp reports the calls whose end is in a rollout. No hook fires for an MCP error, a
 // refusal, or a command that ends after its call has returned. own is the call of this payload, if its result is wanted.
-func (v *visit) catchUp(ctx context.Context, e *engine.Engine, at engine.Visit, settleBy time.Time) (news string, own *engine.OpenCall, err error) {
+func (v *visit) catchUp(ctx context.Context, e hook.Record, at engine.Visit, settleBy time.Time) (news string, own *engine.OpenCall, err error) {
 	open, err := e.OpenCalls(ctx, v.Session)
 	for _, c := range open {
 		if c.ID == v.ToolUse {

@@ -32,7 +32,7 @@ func (v *visit) Subject() hook.Subject {
 	return hook.Subject{Conversation: v.conversation(), Folders: []string{v.Session.Workspace, v.Workspace}, Gates: v.gates, Call: v.call()}
 }
 
-func (v *visit) Answer(ctx context.Context, e *engine.Engine, settleBy time.Time) (hook.Reply, error) {
+func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (hook.Reply, error) {
 	at := v.engineVisit()
 	switch {
 	case v.trial() != "":
@@ -69,7 +69,7 @@ func (v *visit) trial() string {
 // sharedBrief stands in for the brief, which quotes the user's notes and other conversations.
 const sharedBrief = "backstay: others can read this chat, so you are not given the brief. If you were cut off or have lost context, read it before you repeat an action: backstay brief"
 
-func (v *visit) started(ctx context.Context, e *engine.Engine, at engine.Visit, compacted bool) (hook.Reply, error) {
+func (v *visit) started(ctx context.Context, e hook.Record, at engine.Visit, compacted bool) (hook.Reply, error) {
 	r, err := hook.Started(ctx, e, at, compacted)
 	v.give(r.Message)
 	v.begun.Store(err == nil)
@@ -84,7 +84,7 @@ func (v *visit) give(brief string) {
 }
 
 // prompted also stands for the start of a conversation, for which no hook fires after a crash.
-func (v *visit) prompted(ctx context.Context, e *engine.Engine, at engine.Visit) (r hook.Reply, err error) {
+func (v *visit) prompted(ctx context.Context, e hook.Record, at engine.Visit) (r hook.Reply, err error) {
 	if v.Session.Started {
 		// OpenClaw keeps in its history nothing that a plugin has added to a prompt.
 		var brief string
@@ -105,7 +105,7 @@ func (v *visit) prompted(ctx context.Context, e *engine.Engine, at engine.Visit)
 const mostAsked = 512
 
 // judged puts no question to a person that they could not read whole.
-func judged(ctx context.Context, e *engine.Engine, c engine.ToolCall, settleBy time.Time) (hook.Reply, error) {
+func judged(ctx context.Context, e hook.Record, c engine.ToolCall, settleBy time.Time) (hook.Reply, error) {
 	r, err := hook.Judged(ctx, e, c, settleBy)
 	if err != nil || r.Decision != call.Ask || len(utf16.Encode([]rune(r.Message))) <= mostAsked {
 		return r, err
@@ -117,7 +117,7 @@ func judged(ctx context.Context, e *engine.Engine, c engine.ToolCall, settleBy t
 	return hook.Judged(ctx, e, c, settleBy)
 }
 
-func (v *visit) returned(ctx context.Context, e *engine.Engine, at engine.Visit, settleBy time.Time) (string, error) {
+func (v *visit) returned(ctx context.Context, e hook.Record, at engine.Visit, settleBy time.Time) (string, error) {
 	var earlier string
 	if polled, ended := v.polledResult(at); ended {
 		var err error

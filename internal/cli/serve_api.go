@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/backstay/backstay/internal/doors/httpapi"
+	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/processes/steward"
+	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/model"
+)
+
+type apiFlags struct {
+	address, cert, key, level string
+	plain                     bool
+	rate                      int
+}
+
+func (f *apiFlags) add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.address, "api", "", "serve the API for every agent of the store on `HOST:PORT`, and nothing else")
+	flags.StringVar(&f.cert, "tls-cert", "", "the PEM `FILE` of the API's certificate")
+	flags.StringVar(&f.key, "tls-key", "", "the PEM `FILE` of its key")
+	flags.BoolVar(&f.plain, "no-tls", false, "serve the API beyond loopback with no TLS, as behind a proxy that has it")
+	flags.IntVar(&f.rate, "rate", 1000, "answer `N` requests a second for each token")
+	flags.StringVar(&f.level, "log", "info", "the `LEVEL` of the API's log: debug, info, warn or error")
+}
+
+func (a *app) serveAPI(cmd *cobra.Command, f apiFlags) error {
+	var level slog.Level
+	secure := f.cert+f.key != ""
+	switch {
+	case level.UnmarshalText([]byte(f.level)) != nil || f.rate < 1:
+		return usage(cmd, "--log is debug, info, warn or error, and --rate is 1 or more")
+	case cmd.Flags().Changed("listen") || cmd.Flags().Changed("gateway") || cmd.Flags().Changed("env"):
+		return usage(cmd, "--api is for the whole store, and the gateway and the page for one agent; start a serve for each")
+	case !secure && !f.plain && !config.IsLoopback(f.address):
+		return usage(cmd, "on %s the tokens would cross the network in the clear; give --tls-cert and --tls-key, or --no-tls behind a proxy", f.address)
+	}
+	ctx, stop := untilSignal(cmd.Context())
+	defer stop()
+	fleet, err := engine.OpenFleet(ctx, a.options(), false, "serving")
+	if err != nil {
+		return err
+	}
+	defer fleet.Close()
+	l, err := net.Listen("tcp", f.address)
+	if err != nil {
+		return fmt.Errorf("cannot listen: %w.\nStop what holds the address, or name another with --api", err)
+	}
+	address := "http://" + l.Addr().String()
+	if secure {
+		address = "https://" + l.Addr().String()
+		if l, err = httpapi.Secure(l, f.cert, f.key); err != nil {
+			return err
+		}
+	}
+	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	tending := steward.New(fleet, log)
+	server := httpapi.New(fleet, httpapi.Options{Version: version(), Rate: f.rate, Log: log, Environ: os.Environ()})
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer stop()
+	work.Go(func() { tending.Work(ctx) })
+	log.Log(ctx, max(level, slog.LevelInfo), "serving", "url", address)
+	return server.Serve(ctx, l)
+}
+
+// servePrivate is the server that a Python or TypeScript client starts for itself. It has the authority of the agent, and ends with its input.
+func (a *app) servePrivate() *cobra.Command {
+	return &cobra.Command{
+		Use: "serve-private", Hidden: true, Args: noArguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			signal.Ignore(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE) // its program may still have an outcome to report
+			ctx, stop := context.WithCancel(cmd.Context())
+			defer stop()
+			e, err := engine.Open(ctx, a.options())
+			if errors.Is(err, model.ErrNoAgent) && a.agent != "" {
+				if err = engine.Enrol(ctx, a.options()); err == nil {
+					e, err = engine.Open(ctx, a.options())
+				}
+			}
+			if err != nil {
+				return err
+			}
+			defer e.Close()
+			l, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				return err
+			}
+			fleet, secret := engine.FleetOf(e), rand.Text()
+			fleet.Posted = func(string) { callPostman(e) }
+			go func() {
+				_, _ = io.Copy(io.Discard, os.Stdin)
+				stop()
+			}()
+			const unlimited = 1 << 30
+			server := httpapi.New(fleet, httpapi.Options{Rate: unlimited, Log: slog.New(slog.DiscardHandler), Private: secret, Agent: e.Name()})
+			if err := json.NewEncoder(os.Stdout).Encode(map[string]string{"url": "http://" + l.Addr().String(), "token": secret, "agent": e.Name()}); err != nil {
+				return err
+			}
+			return server.Serve(ctx, l)
+		},
+	}
+}
