@@ -5,6 +5,7 @@ package peers
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -58,6 +59,13 @@ type step = func(context.Context) (string, error)
 // crowd opens its engine anew each turn. The driver's connections draw on one
 // page cache, so two engines that are open together evict each other's pages.
 func crowd(b *testing.B, open func(*testing.B, step) worker) gauge.Trial {
+	return crowdOf(b, goroutines, 1, open)
+}
+
+func receipt(context.Context) (string, error) { return "receipt", nil }
+
+// crowdOf has each worker do some jobs in a row.
+func crowdOf(b *testing.B, workers, jobsEach int, open func(*testing.B, step) worker) gauge.Trial {
 	return func() gauge.Cost {
 		var ran atomic.Int64
 		w := open(b, func(context.Context) (string, error) {
@@ -79,7 +87,11 @@ func crowd(b *testing.B, open func(*testing.B, step) worker) gauge.Trial {
 			}
 		}
 		jobs("warm-up-", warmUpJobs)
-		cost := gauge.Each(goroutines*stepsEach, func() { jobs("job-", goroutines) })
+		cost := gauge.Each(workers*jobsEach*stepsEach, func() {
+			for round := range jobsEach {
+				jobs(fmt.Sprint("job-", round, "-"), workers)
+			}
+		})
 		if err := w.close(); err != nil {
 			b.Fatal(err)
 		}
@@ -88,12 +100,29 @@ func crowd(b *testing.B, open func(*testing.B, step) worker) gauge.Trial {
 }
 
 func backstayWorker(b *testing.B, effect step) worker {
-	agent, err := backstay.Open(b.Context(), backstay.Options{Name: "bench", Create: true, Home: b.TempDir()})
-	if err != nil {
-		b.Fatal(err)
+	return backstayAgents(b, effect, backstay.Options{Name: "bench", Create: true, Home: b.TempDir()})
+}
+
+// backstayAgents gives each job to the next agent.
+func backstayAgents(b *testing.B, effect step, options ...backstay.Options) worker {
+	var agents []*backstay.Agent
+	for _, o := range options {
+		agent, err := backstay.Open(b.Context(), o)
+		if err != nil {
+			b.Fatal(err)
+		}
+		agents = append(agents, agent)
 	}
+	closeAll := func() (err error) {
+		for _, agent := range agents {
+			err = errors.Join(err, agent.Close())
+		}
+		return err
+	}
+	var jobs atomic.Int64
 	run := func(ctx context.Context, _ backstay.Attempt) (string, error) { return effect(ctx) }
-	return worker{close: agent.Close, work: func(job string) error {
+	return worker{close: closeAll, work: func(job string) error {
+		agent := agents[int(jobs.Add(1))%len(agents)]
 		for i := range stepsEach {
 			if _, err := backstay.Do(b.Context(), agent, backstay.Action[string]{Key: fmt.Sprint(job, "-", i), Run: run}); err != nil {
 				return err

@@ -64,7 +64,7 @@ enforces that. See it work: backstay demo`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify()}},
+		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify(), a.migrate()}},
 		{"Act", []*cobra.Command{a.run(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
 		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},

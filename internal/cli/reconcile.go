@@ -63,7 +63,7 @@ func reconcile(ctx context.Context, r reconciler, wait bool) ([]handoff.Action, 
 		if err != nil || !wait || found.Due.IsZero() {
 			return actions, err
 		}
-		tell("waiting " + plain.Span(time.Until(found.Due)) + " for a settle time to pass")
-		time.Sleep(time.Until(found.Due))
+		tell("waiting " + plain.Span(time.Until(found.Due.Add(-found.Skew))) + " for a settle time to pass")
+		time.Sleep(time.Until(found.Due.Add(-found.Skew)))
 	}
 }

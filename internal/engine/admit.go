@@ -30,7 +30,7 @@ type admission struct {
 func (c *caller) admit(ctx context.Context, trace model.Trace) (ad admission, err error) {
 	failpoint.Hit(failpoint.BeforeIntent)
 	var a model.Action
-	err = c.writeUnfenced(ctx, intentDurability(), func(t txn) error {
+	err = c.change(ctx, c.on(c.Key, intentDurability(), true), func(t txn) error {
 		if err := t.fence(lease.FenceDispatch); err != nil {
 			return err
 		}
@@ -184,6 +184,9 @@ func (t txn) begin(a *model.Action, spec model.Spec, attempt model.Attempt) erro
 		freshKey = a.IdempotencyKey
 	}
 	recovery.Begin(a, spec, attempt, freshKey)
+	if t.begun != nil {
+		*t.begun = append(*t.begun, *a)
+	}
 	detail := fmt.Sprintf("attempt %d", a.Attempt.Number)
 	for _, p := range attempt.Permits {
 		detail += " (" + permit.Basis(p) + ")"

@@ -21,7 +21,7 @@ import (
 func (e *Engine) For(t Ticket) *Engine {
 	view := &Engine{
 		store: e.store, options: e.options, clock: e.clock, home: e.home, local: e.local, address: e.address, agent: e.agent, root: e.root, beacons: e.beacons,
-		redactor: e.redactor, homeless: e.homeless, stage: e.stage, unrecorded: e.unrecorded, task: t.Task,
+		redactor: e.redactor, homeless: e.homeless, stage: e.stage, unrecorded: e.unrecorded, resender: e.resender, task: t.Task,
 	}
 	view.options.ForAgent = true
 	view.inForce.Store(e.inForce.Load())
@@ -118,6 +118,9 @@ func (e *Engine) AfterAPI(ctx context.Context, attempt model.Action, status int,
 	})
 	if err != nil {
 		e.unrecorded.Store(attemptID{attempt.Key, attempt.Attempt.Number}, true)
+		result := unsentFor(attempt, o)
+		result.Status = status
+		e.keepUnsent(result)
 	}
 	failpoint.Hit(failpoint.AfterOutcome)
 	return a, err

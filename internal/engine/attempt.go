@@ -110,7 +110,11 @@ func (c *caller) runToOutcome(ctx context.Context, d Dispatch) model.Outcome {
 func (c *caller) record(ctx context.Context, o model.Outcome) error {
 	o = c.storableOutcome(o)
 	var a model.Action
-	err := c.writeUnfenced(context.WithoutCancel(ctx), store.Lazy, func(t txn) (err error) {
+	result, change := unsentFor(c.last, o), c.on(c.Key, store.Lazy, false)
+	// A program stays, and can write it again if the database loses it.
+	change.Repeated = c.resender != nil && !c.spawns
+	err := c.change(context.WithoutCancel(ctx), change, func(t txn) (err error) {
+		result.written = t.Incarnation()
 		if a, err = t.action(c.Key); err != nil {
 			return err
 		}
@@ -122,11 +126,17 @@ func (c *caller) record(ctx context.Context, o model.Outcome) error {
 	})
 	if err != nil {
 		c.unrecorded.Store(attemptID{c.Key, c.claim.Owns}, true)
+		if result.written = ""; c.keepUnsent(result) {
+			return &model.Refusal{Class: model.ErrUnknown, Cause: err, Text: fmt.Sprintf(
+				"%s ran (%s), but that could not be recorded. The result is kept on this machine, and the next command here delivers it.\n%v", c.Key, o.Reason, err)}
+		}
 		return &model.Refusal{Class: model.ErrUnknown, Cause: err, Text: fmt.Sprintf(
 			"%s ran (%s), but that could not be recorded, so it counts as unknown and will not be repeated.\n%v\nThen: %s",
 			c.Key, o.Reason, err, recovery.ResolveCommand(c.Key))}
 	}
-	c.last = a
+	if c.last = a; change.Repeated && !failpoint.Off(failpoint.Spool) {
+		c.resendSoon(result)
+	}
 	return nil
 }
 

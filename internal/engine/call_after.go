@@ -57,12 +57,14 @@ func (e *Engine) AfterCall(ctx context.Context, r CallResult, settleBy time.Time
 func (e *Engine) recordCall(ctx context.Context, r CallResult, settleBy time.Time) (string, error) {
 	defer e.endStep(ctx, r.Conversation, r.ID)
 	var actions, all []model.Action
-	unreported := func(t txn) (err error) {
+	err := e.read(ctx, func(t txn) (err error) {
 		all, err = t.actionsOfCall(r.Conversation, r.ID)
-		actions = slices.DeleteFunc(slices.Clone(all), func(a model.Action) bool { return a.Attempt.Result != "" })
 		return err
+	})
+	if err != nil {
+		e.keepUnsent(e.unsentCall(r))
 	}
-	if err := e.read(ctx, unreported); err != nil || len(actions) == 0 {
+	if actions = unreported(all); err != nil || len(actions) == 0 {
 		return "", cmp.Or(err, e.seenAfterAll(ctx, all, r))
 	}
 	r.Output, r.OutputInfo = e.outputIfKept(actions, r)
@@ -70,22 +72,34 @@ func (e *Engine) recordCall(ctx context.Context, r CallResult, settleBy time.Tim
 	if a, found := foremost(actions); found {
 		e.showEnded(a.Key, r.End == CallSucceeded)
 	}
-	err := e.writeUnfenced(ctx, store.Lazy, func(t txn) error {
-		if err := unreported(t); err != nil {
-			return err
-		}
-		talk, err := conversation.Get(t.Tx, t.agent, r.Conversation)
-		for i := 0; i < len(actions) && err == nil; i++ {
-			err = t.reportCall(&actions[i], talk, r)
-		}
+	err = e.writeUnfenced(ctx, store.Lazy, func(t txn) (err error) {
+		actions, err = t.reportUnreported(r)
 		failpoint.Hit(failpoint.InsideOutcome)
 		return err
 	})
 	if err != nil {
+		e.keepUnsent(e.unsentCall(r))
 		return "", err
 	}
 	failpoint.Hit(failpoint.AfterOutcome)
 	return e.followUp(ctx, actions, r, settleBy)
+}
+
+func unreported(all []model.Action) []model.Action {
+	return slices.DeleteFunc(slices.Clone(all), func(a model.Action) bool { return a.Attempt.Result != "" })
+}
+
+func (t txn) reportUnreported(r CallResult) ([]model.Action, error) {
+	all, err := t.actionsOfCall(r.Conversation, r.ID)
+	if err != nil {
+		return nil, err
+	}
+	actions := unreported(all)
+	talk, err := conversation.Get(t.Tx, t.agent, r.Conversation)
+	for i := 0; i < len(actions) && err == nil; i++ {
+		err = t.reportCall(&actions[i], talk, r)
+	}
+	return actions, err
 }
 
 func (e *Engine) outputIfKept(actions []model.Action, r CallResult) ([]byte, model.OutputInfo) {

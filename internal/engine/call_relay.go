@@ -153,29 +153,40 @@ func (e *Engine) AfterRelay(ctx context.Context, p Passage, end RelayEnd) (a mod
 	}
 	failpoint.Hit(failpoint.AfterEffect)
 	e.showEnded(p.Key, end.Answer != nil && r.End == CallSucceeded)
+	o := model.Outcome{Result: model.Uncertain, Reason: e.storable(end.Why, 500)}
+	switch {
+	case end.Unsent:
+		o.Result = model.NotStarted
+	case failpoint.Off(failpoint.UnansweredUnknown):
+		o.Result = model.Rejected
+	}
 	err = e.writeUnfenced(ctx, store.Lazy, func(t txn) (err error) {
 		defer failpoint.Hit(failpoint.InsideOutcome)
 		if a, err = t.action(p.Key); err != nil {
 			return err
 		}
-		if a.Attempt.Detached = true; end.Answer != nil {
-			a.Attempt.Trace = model.Trace{Owner: a.Attempt.Trace.Owner} // the server is done with it
-			return t.reportCall(&a, model.Conversation{}, r)
+		if end.Answer != nil {
+			return t.reportRelayed(&a, r)
 		}
-		o := model.Outcome{Result: model.Uncertain, Reason: e.storable(end.Why, 500), Lingering: a.Attempt.Trace.Marker != ""}
-		switch {
-		case end.Unsent:
-			o.Result, o.Lingering = model.NotStarted, false
-		case failpoint.Off(failpoint.UnansweredUnknown):
-			o.Result = model.Rejected
-		}
+		a.Attempt.Detached, o.Lingering = true, !end.Unsent && a.Attempt.Trace.Marker != ""
 		return cmp.Or(t.waive(a), t.report(&a, a.Attempt.Number, o, func(*model.Action, model.Outcome, time.Time) {}))
 	})
 	if err != nil {
 		e.unrecorded.Store(attemptID{p.Key, 1}, true)
+		result := unsent{Epoch: e.Epoch()}
+		if o.Lingering = !end.Unsent; end.Answer != nil {
+			result = e.unsentCall(r)
+		}
+		result.Key, result.Attempt, result.Outcome = p.Key, 1, o
+		e.keepUnsent(result)
 	}
 	failpoint.Hit(failpoint.AfterOutcome)
 	return a, err
+}
+
+func (t txn) reportRelayed(a *model.Action, r CallResult) error {
+	a.Attempt.Detached, a.Attempt.Trace = true, model.Trace{Owner: a.Attempt.Trace.Owner} // the server is done with it
+	return t.reportCall(a, model.Conversation{}, r)
 }
 
 // Delivered notes that the client has been handed a confirmed call's result.

@@ -69,7 +69,7 @@ func (e *Engine) connectDatabase(text string, create bool) error {
 	if s.opening.Unlock(); err != nil {
 		return errors.Join(err, e.release())
 	}
-	e.address, e.local = url.String(), e.home.Database(e.store.ID())
+	e.address, e.local, e.resender = url.String(), e.home.Database(e.store.ID()), &resender{}
 	if !failpoint.Off(failpoint.ServerClock) {
 		e.clock = serverClock{e.clock, e.store}
 	}

@@ -122,6 +122,8 @@ type Engine struct {
 	// unrecorded holds the attempts of this process that returned but whose
 	// outcome could not be written, so that it does not wait for itself.
 	unrecorded *sync.Map
+	// resender is nil unless the store is in a database.
+	resender *resender
 	// residences holds what Options.Residence has said, by folder.
 	residences sync.Map
 	// keyrings holds each Keyring, by its sources.
@@ -151,6 +153,7 @@ func Open(ctx context.Context, o Options) (*Engine, error) {
 	}
 	if e.inDatabase() {
 		e.recache(ctx)
+		_ = e.sendSpool(ctx) // what is not delivered stays
 	}
 	return e, nil
 }
@@ -225,6 +228,9 @@ func EpochIn(env Environ) (int64, error) {
 
 // Close releases the store.
 func (e *Engine) Close() error {
+	if e.resender != nil {
+		e.resend(true)
+	}
 	e.presence.Lock()
 	defer e.presence.Unlock()
 	if b := e.presence.Beacon; b != nil {

@@ -39,11 +39,14 @@ type Reconciled struct {
 	Actions []handoff.Action
 	// Due is the earliest end of a settle time that a probe waits for, or zero.
 	Due time.Time
+	// Skew is how far the store's clock, which Due goes by, is ahead of this machine's.
+	Skew time.Duration
 }
 
 // Pass looks once at every open action.
 func (r *Reconciler) Pass(ctx context.Context) (Reconciled, error) {
-	e, found := r.engine, Reconciled{Actions: []handoff.Action{}}
+	e, found := r.engine, Reconciled{Actions: []handoff.Action{}, Skew: r.engine.store.Skew()}
+	_ = e.sendSpool(ctx) // what is not delivered stays, and must not stop the probes
 	if err := e.Tidy(ctx); err != nil {
 		return found, err
 	}

@@ -28,13 +28,15 @@ type txn struct {
 	inForce *registry.Agent
 	// posted is set if a letter was put in the outbox.
 	posted *bool
+	// begun, unless it is nil, collects the actions whose intents are written.
+	begun *[]model.Action
 }
 
 func (t txn) config() *config.Config { return &t.inForce.Pinned.Config }
 
 func (e *Engine) in(posted *bool, fn func(txn) error) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		return fn(txn{tx, e.agent.ID, e.epoch.Load(), tx.Now(), e.inForce.Load(), posted})
+		return fn(txn{tx, e.agent.ID, e.epoch.Load(), tx.Now(), e.inForce.Load(), posted, nil})
 	}
 }
 
@@ -62,7 +64,14 @@ func (e *Engine) writeUnfenced(ctx context.Context, d store.Durability, fn func(
 
 func (e *Engine) change(ctx context.Context, c store.Change, fn func(txn) error) error {
 	posted := false
-	err := e.store.Apply(ctx, c, e.in(&posted, e.informed(fn)))
+	var begun []model.Action
+	err := e.store.Apply(ctx, c, e.in(&posted, func(t txn) error {
+		if begun = nil; e.resender != nil {
+			t.begun = &begun
+		}
+		return e.informed(fn)(t)
+	}))
+	e.withdraw(begun, err)
 	if posted && err == nil && e.options.Posted != nil {
 		e.options.Posted(e)
 	}
@@ -78,6 +87,16 @@ func (t txn) fence(check func(model.Lease, int64) error) error {
 		return err
 	}
 	return check(l, t.epoch)
+}
+
+// on describes a write that begins by reading one action, and then adds to the history.
+func (e *Engine) on(key string, d store.Durability, admits bool) store.Change {
+	return store.Change{Agent: e.agent.ID, Durability: d, Ahead: func(tx *store.Tx) {
+		ledger.Expect(tx, e.agent.ID, key, admits)
+		if history.Expect(tx, e.agent.ID); admits {
+			registry.ExpectStanding(tx, e.agent.ID)
+		}
+	}}
 }
 
 // action loads an action that must exist.

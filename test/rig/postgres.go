@@ -315,3 +315,42 @@ func NewOnDatabase(t testing.TB, url string, config ...string) *World {
 	t.Helper()
 	return OnDatabase(t, url).setUp(config)
 }
+
+// lockDatabase holds the lock that every writer needs a share of.
+func (w *World) lockDatabase() (unlock func()) {
+	w.T.Helper()
+	ctx := context.Background()
+	conn, err := pgconn.Connect(ctx, w.Database)
+	if err == nil {
+		_, err = conn.Exec(ctx, "SELECT pg_advisory_lock(x'6261636b00000000'::bigint)").ReadAll()
+	}
+	if err != nil {
+		w.T.Fatal(err)
+	}
+	unlock = func() { _ = conn.Close(ctx) }
+	w.T.Cleanup(unlock)
+	return unlock
+}
+
+// PgBouncer gives the URL of the same database through a PgBouncer in transaction mode, which shares two sessions in turn.
+func PgBouncer(t testing.TB, url string) string {
+	t.Helper()
+	config, err := pgconn.ParseConfig(url)
+	if serverProgram("pgbouncer") == "" {
+		Skip(t, "pgbouncer is not installed")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	port := freePort()
+	dir, err := serverDir(map[string]string{"users": `"backstay" "` + Password + `"` + "\n", "ini": fmt.Sprintf(
+		"[databases]\n* = host=127.0.0.1 port=%d\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
+			"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n", config.Port, port)})
+	cmd := unprivileged(dir, "pgbouncer", "ini")
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), os.RemoveAll(dir) })
+	url = strings.Replace(url, fmt.Sprint(":", config.Port, "/"), fmt.Sprint(":", port, "/"), 1)
+	(&World{T: t}).Await("pgbouncer", func() bool { _, err := query(url, "SELECT 1"); return err == nil })
+	return url
+}

@@ -23,11 +23,16 @@ type head struct {
 
 type headOf int64
 
+const selectHead = "SELECT seq, hash FROM events WHERE agent_id = ? ORDER BY seq DESC LIMIT 1"
+
+// Expect says that Append will follow.
+func Expect(tx *store.Tx, agent int64) { tx.Ahead(headOf(agent), selectHead, agent) }
+
 // Append adds e to the agent's chain and returns its number.
 func Append(tx *store.Tx, agent int64, e model.Event) (int64, error) {
 	last, known := tx.Memo()[headOf(agent)].(head)
 	if !known {
-		_, err := tx.Get("SELECT seq, hash FROM events WHERE agent_id = ? ORDER BY seq DESC LIMIT 1", []any{agent}, &last.seq, &last.hash)
+		_, err := tx.GetBehind(headOf(agent), selectHead, []any{agent}, &last.seq, &last.hash)
 		if err != nil {
 			return 0, err
 		}

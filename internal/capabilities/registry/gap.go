@@ -7,7 +7,7 @@ import (
 
 // SetGap opens a gap, or with nil closes it.
 func SetGap(tx *store.Tx, agent int64, g *model.Gap) error {
-	delete(tx.Memo(), standingOf(agent))
+	forgetStanding(tx, agent)
 	var gap any = ""
 	if g != nil {
 		gap = store.JSON(g)

@@ -73,7 +73,7 @@ func Put(tx *store.Tx, a *Agent) error {
 	_, err := tx.Get(`INSERT INTO agents (name, pinned) VALUES (?, ?)
 		ON CONFLICT (name) DO UPDATE SET revision = agents.revision + 1, pinned = excluded.pinned RETURNING id, revision`,
 		[]any{a.Name, column{Pinned: &a.Pinned}}, &a.ID, &a.Revision)
-	delete(tx.Memo(), standingOf(a.ID))
+	forgetStanding(tx, a.ID)
 	return err
 }
 
@@ -88,6 +88,16 @@ type Standing struct {
 
 type standingOf int64
 
+const selectStanding = "SELECT revision, pause, gap FROM agents WHERE id = ?"
+
+// ExpectStanding says that StandingOf will follow.
+func ExpectStanding(tx *store.Tx, agent int64) { tx.Ahead(standingOf(agent), selectStanding, agent) }
+
+func forgetStanding(tx *store.Tx, agent int64) {
+	delete(tx.Memo(), standingOf(agent))
+	tx.Forget(standingOf(agent))
+}
+
 // StandingOf reads an agent's standing, once for all who share the transaction.
 func StandingOf(tx *store.Tx, agent int64) (Standing, error) {
 	s, known := tx.Memo()[standingOf(agent)].(Standing)
@@ -95,7 +105,7 @@ func StandingOf(tx *store.Tx, agent int64) (Standing, error) {
 		return s, nil
 	}
 	var pause, gap string
-	_, err := tx.Get("SELECT revision, pause, gap FROM agents WHERE id = ?", []any{agent}, &s.Revision, &pause, &gap)
+	_, err := tx.GetBehind(standingOf(agent), selectStanding, []any{agent}, &s.Revision, &pause, &gap)
 	if err == nil && pause != "" {
 		err = store.JSON(&s.Pause).Scan(pause)
 	}
@@ -110,7 +120,7 @@ func StandingOf(tx *store.Tx, agent int64) (Standing, error) {
 
 // SetPause pauses an agent, or with nil lets it go on.
 func SetPause(tx *store.Tx, agent int64, p *model.Pause) error {
-	delete(tx.Memo(), standingOf(agent))
+	forgetStanding(tx, agent)
 	var pause any = ""
 	if p != nil {
 		pause = store.JSON(p)

@@ -47,6 +47,18 @@ func (v *visit) broken(cause error) Reply {
 	return Reply{Warning: "backstay cannot keep its record, so guarded calls are denied and others go unwatched: " + problem}
 }
 
+// keepResult saves a guarded call's result for when the database is back.
+func (v *visit) keepResult(x Exchange) {
+	reporter, can := x.(Reporter)
+	if !can || client.Wanted(v.options.Environ) {
+		return
+	}
+	rules, _ := v.knownRules()
+	if r, is := reporter.Result(); is && call.Split(rules, v.Call).Guarded() {
+		_ = engine.KeepResult(v.options, r) // or else the call is unknown
+	}
+}
+
 // unreadable answers a payload that may be a guarded call, for all one can tell.
 func (v *visit) unreadable(cause error) Reply {
 	if _, hasAgent := v.knownRules(); !hasAgent {

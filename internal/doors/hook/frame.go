@@ -42,6 +42,12 @@ type Exchange interface {
 	Word(Reply) any
 }
 
+// Reporter is an Exchange that can read a call's result with no store.
+type Reporter interface {
+	// Result reports false for any other hook.
+	Result() (engine.CallResult, bool)
+}
+
 // Subject is what the frame must know of a hook call.
 type Subject struct {
 	Conversation string
@@ -120,6 +126,7 @@ func (v *visit) answer(ctx context.Context, x Exchange, settleBy time.Time) Repl
 		return Reply{}
 	}
 	if err != nil {
+		v.keepResult(x)
 		return v.broken(err)
 	}
 	defer e.Close()

@@ -20,7 +20,7 @@ func (s *supervisor) reconcileLoop(ctx context.Context) {
 	for delay := reconcileEvery; sleep(ctx, delay) == nil; {
 		found, _ := s.reconciler.Pass(ctx) // the renewal reports a store that fails
 		if delay = reconcileEvery; !found.Due.IsZero() {
-			delay = min(delay, max(time.Until(found.Due), 10*time.Millisecond))
+			delay = min(delay, max(time.Until(found.Due.Add(-found.Skew)), 10*time.Millisecond))
 		}
 	}
 }

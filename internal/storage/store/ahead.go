@@ -22,6 +22,18 @@ func (tx *Tx) Behind(tag any, query string, args []any, row func(Scan) error) er
 	return tx.Each(query, args, row)
 }
 
+// GetBehind is Get for such a query, of one row at most.
+func (tx *Tx) GetBehind(tag any, query string, args []any, into ...any) (found bool, err error) {
+	if r := tx.remote; r == nil || r.ahead[tag] == nil {
+		return tx.Get(query, args, into...)
+	}
+	err = tx.Behind(tag, query, args, func(scan Scan) error {
+		found = true
+		return scan(into...)
+	})
+	return found && err == nil, err
+}
+
 // Forget drops the rows that were read ahead under a tag.
 func (tx *Tx) Forget(tag any) {
 	if tx.remote != nil {

@@ -31,10 +31,13 @@ func openFile(path string, o Options, migrations fs.FS) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if version == 0 {
+	switch {
+	case version == 0:
 		err = model.Refuse(model.ErrStore, "the store %s is damaged: it is empty, or not backstay's.\n%s", path, keepDamaged)
-	} else {
+	case version < sealedVersions:
 		err = s.migrate(migrations, version)
+	case !o.moving:
+		err = s.refuseSealed(path)
 	}
 	if err != nil {
 		_ = s.Close()

@@ -56,6 +56,10 @@ func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (
 	return hook.Reply{}, nil
 }
 
+func (v *visit) Result() (engine.CallResult, bool) {
+	return v.callResult(engine.Visit{Conversation: v.Session}), v.Event == "PostToolUse" || v.Event == "PostToolUseFailure"
+}
+
 // Word sends no "allow" with a new command, so the host's own permission rules still judge what is left of the line.
 func (v *visit) Word(r hook.Reply) any {
 	a := v.Payload.Answer(r)

@@ -29,6 +29,11 @@ func (v *visit) Subject() hook.Subject {
 	return hook.Subject{Conversation: v.Session, Folders: []string{v.Cwd, rollout.Folder(v.Transcript)}, Gates: v.Gates, Call: v.call()}
 }
 
+// Result leaves out a shell's, whose exit code is only in the rollout, where a later hook finds it.
+func (v *visit) Result() (engine.CallResult, bool) {
+	return v.callResult(engine.Visit{Conversation: v.Session}, nil), v.Event == "PostToolUse" && v.Tool != "Bash"
+}
+
 // Answer first takes in the results for which Codex has fired no hook, as they bear on all else.
 func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (hook.Reply, error) {
 	at := v.engineVisit()

@@ -58,6 +58,10 @@ func (v *visit) Answer(ctx context.Context, e hook.Record, settleBy time.Time) (
 	return hook.Reply{}, nil
 }
 
+func (v *visit) Result() (engine.CallResult, bool) {
+	return v.callResult(engine.Visit{Conversation: v.conversation()}), v.Hook == "after_tool_call"
+}
+
 // trial is the token of a call that doctor has sent.
 func (v *visit) trial() string {
 	if v.Hook != beforeCall || v.Event.ToolName != trialTool {
