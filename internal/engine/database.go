@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/dburl"
-	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/atomicfile"
@@ -70,9 +69,7 @@ func (e *Engine) connectDatabase(text string, create bool) error {
 		return errors.Join(err, e.release())
 	}
 	e.address, e.local, e.resender = url.String(), e.home.Database(e.store.ID()), &resender{}
-	if !failpoint.Off(failpoint.ServerClock) {
-		e.clock = serverClock{e.clock, e.store}
-	}
+	e.clock = serverClock{e.clock, e.store}
 	return nil
 }
 

@@ -21,19 +21,34 @@ func read(scan store.Scan) (a model.Action, err error) {
 	return a, err
 }
 
-// keyed tags the action that was read ahead. Only a transaction for one agent does that, so the key says which.
-type keyed string
+// keyed tags an action that was read ahead, and expected is the memo of the agents for which a key was.
+type (
+	keyed struct {
+		agent int64
+		key   string
+	}
+	expected string
+)
 
 // Expect says that Get will follow, and with fresh, perhaps the Put of a new action.
 func Expect(tx *store.Tx, agent int64, key string, fresh bool) {
-	if tx.Ahead(keyed(key), selectActions+"key = ?", agent, key); fresh {
+	agents, _ := tx.Memo()[expected(key)].([]int64)
+	tx.Memo()[expected(key)] = append(agents, agent)
+	if tx.Ahead(keyed{agent, key}, selectActions+"key = ?", agent, key); fresh {
 		tx.Reserve("actions")
+	}
+}
+
+func forget(tx *store.Tx, key string) {
+	agents, _ := tx.Memo()[expected(key)].([]int64)
+	for _, agent := range agents {
+		tx.Forget(keyed{agent, key})
 	}
 }
 
 // Get finds an action by its key.
 func Get(tx *store.Tx, agent int64, key string) (a model.Action, found bool, err error) {
-	err = tx.Behind(keyed(key), selectActions+"key = ?", []any{agent, key}, func(scan store.Scan) error {
+	err = tx.Behind(keyed{agent, key}, selectActions+"key = ?", []any{agent, key}, func(scan store.Scan) error {
 		a, err = read(scan)
 		found = err == nil
 		return err
@@ -115,7 +130,7 @@ func StandingBetween(tx *store.Tx, agent, since, until int64, limit int) (standi
 
 // Put stores a new or changed action.
 func Put(tx *store.Tx, agent int64, a *model.Action) error {
-	if tx.Forget(keyed(a.Key)); a.ID != 0 {
+	if tx.Forget(keyed{agent, a.Key}); a.ID != 0 {
 		return tx.Exec("UPDATE actions SET state = ?, last_event = ?, shown_in = ?, record = ? WHERE id = ?",
 			string(a.State), a.LastEvent, a.Shown.Conversation, store.JSON(&a.Record), a.ID)
 	}
@@ -127,7 +142,7 @@ func Put(tx *store.Tx, agent int64, a *model.Action) error {
 
 // PutWithOutput is Put for a stored action that has just got its result.
 func PutWithOutput(tx *store.Tx, a *model.Action, output []byte) error {
-	tx.Forget(keyed(a.Key))
+	forget(tx, a.Key)
 	return tx.Exec("UPDATE actions SET state = ?, last_event = ?, shown_in = ?, record = ?, output = ? WHERE id = ?",
 		string(a.State), a.LastEvent, a.Shown.Conversation, store.JSON(&a.Record), output, a.ID)
 }
@@ -148,7 +163,7 @@ func Supersede(tx *store.Tx, a model.Action) error {
 
 // Relabel stores an action's name, target and task, which Put leaves as they were.
 func Relabel(tx *store.Tx, a model.Action) error {
-	tx.Forget(keyed(a.Key))
+	forget(tx, a.Key)
 	return tx.Exec("UPDATE actions SET name = ?, target = ?, task = ? WHERE id = ?", a.Name, a.Target, a.Task, a.ID)
 }
 

@@ -15,7 +15,6 @@ func Migration() []Point { return []Point{BeforeSeal, AfterSeal, InsideMove, Aft
 const (
 	WriteLock     Protection = "write-lock"     // one agent's writers interleave
 	CommitInquiry Protection = "commit-inquiry" // a commit with no answer is taken to have failed
-	ServerClock   Protection = "server-clock"   // the engine goes by this machine's clock
 	Spool         Protection = "spool"          // what could not be recorded is dropped
 	Seal          Protection = "seal"           // a store that has moved can still be used
 )

@@ -31,7 +31,9 @@ type remote struct {
 	xid          string
 	incarnation  string
 	depth        int
-	ahead        map[any]*answer
+	// locks is nil unless the transaction is shared by agents.
+	locks map[int64]*answer
+	ahead map[any]*answer
 	// wanted counts the ids to ask for with the next round trip, and reserved holds those that came, by table.
 	wanted   map[string]int
 	reserved map[string]*answer
@@ -122,6 +124,7 @@ func (p *postgres) begin(tx *Tx, t terms) error {
 		r.send("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", nil, nil)
 	}
 	r.idle = false
+	r.replan()
 	r.send(settings, []any{milliseconds(silence), milliseconds(r.patience), milliseconds(lockWait), t.durability == Durable}, nil)
 	const all, facts = lockClass << 32, "SELECT " + serverClock + ", pg_current_xact_id()::text, " + serverIncarnation
 	switch {
@@ -129,6 +132,9 @@ func (p *postgres) begin(tx *Tx, t terms) error {
 		r.send("SELECT "+serverClock+", '', ''", nil, start)
 	case failpoint.Off(failpoint.WriteLock):
 		r.send(facts, nil, start)
+	case t.agent < 0:
+		r.locks = map[int64]*answer{}
+		r.send(facts+" FROM pg_advisory_xact_lock_shared(?)", []any{all}, start)
 	case t.agent == Everyone:
 		r.send(facts+" FROM pg_advisory_xact_lock(?)", []any{all}, start)
 	default:
@@ -147,10 +153,27 @@ func (p *postgres) begin(tx *Tx, t terms) error {
 	return nil
 }
 
+// tryLock never waits, so an agent that is locked holds up none that share its queue.
+func (r *remote) tryLock(agent int64) {
+	if r.locks != nil && r.locks[agent] == nil {
+		r.locks[agent] = &answer{}
+		r.send("SELECT pg_try_advisory_xact_lock(?)", []any{lockClass<<32 + agent}, r.locks[agent])
+	}
+}
+
+func (tx *Tx) lockedOut(agent int64) (bool, error) {
+	if tx.remote == nil || tx.remote.locks == nil {
+		return false, nil
+	}
+	held := false
+	err := tx.store.server.rows(tx.remote, tx.remote.locks[agent], func(scan Scan) error { return scan(&held) })
+	return err == nil && !held, err
+}
+
 func (r *remote) roundTrip(deadline time.Time) error {
 	for table, n := range r.wanted {
-		r.reserved[table] = &answer{}
-		r.send("SELECT nextval('"+table+"_id_seq') FROM generate_series(1, ?)", []any{n}, r.reserved[table])
+		r.reserved[table] = &answer{} // with n as a parameter, it would be planned each time
+		r.send("SELECT nextval('"+table+"_id_seq') FROM generate_series(1, "+strconv.Itoa(n)+")", nil, r.reserved[table])
 	}
 	clear(r.wanted)
 	return r.flush(deadline)

@@ -19,6 +19,8 @@ type wire struct {
 	pooled     bool
 	statements map[statementKey]*statement
 	prepared   int
+	// sent counts statements, and plannedAt is what it was when their plans were last dropped.
+	sent, plannedAt int
 
 	queued      []*answer
 	queuedBytes int
@@ -73,6 +75,7 @@ func (w *wire) send(query string, args []any, a *answer) {
 		}
 		types[i], w.queuedBytes = byte(oids[i]), w.queuedBytes+len(values[i])
 	}
+	w.sent++
 	described := a == nil
 	if a == nil {
 		a = &answer{}
@@ -91,6 +94,15 @@ func (w *wire) send(query string, args []any, a *answer) {
 		w.frontend.SendDescribe(&pgproto3.Describe{ObjectType: 'P', Name: a.portal})
 	}
 	w.fetch(a)
+}
+
+// replan drops the session's plans each time that its work has doubled. On a table that is
+// nearly empty all indexes look alike, and a plan made then would last until the next ANALYZE.
+func (w *wire) replan() {
+	if since := w.sent - w.plannedAt; !w.pooled && since > min(max(w.plannedAt, 200), 100_000) {
+		w.plannedAt = w.sent
+		w.send("DISCARD PLANS", nil, nil)
+	}
 }
 
 // badValue is a parameter that could not be encoded.

@@ -40,7 +40,7 @@ type catalog interface {
 type terms struct {
 	write      bool
 	durability Durability
-	// agent is the one whose writers are kept out, or Everyone.
+	// agent is the one whose writers are kept out, or Everyone. If it is negative, each is locked as it comes.
 	agent int64
 	// deadline is when to give up on beginning. Zero is the store's patience from now.
 	deadline time.Time
