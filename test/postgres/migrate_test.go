@@ -14,7 +14,7 @@ import (
 func settled(t *testing.T) (old, moved *rig.World) {
 	old = rig.NewOnDatabase(t, "")
 	send(old, "k").Want(0)
-	old.Backstay("checkpoint").Want(0)
+	old.Backstay("checkpoint", "--label", "before").Want(0)
 	url := rig.Postgres(t)
 	moved = old.With("BACKSTAY_DB=" + url)
 	moved.Database = url
@@ -37,7 +37,7 @@ func TestAMoveTakesAllAlongAndClosesTheOldStore(t *testing.T) {
 	send(moved, "k").Want(0, "receipt", "not run again")
 	moved.Backstay("-C", fork, "status").Want(0)
 	send(moved, "new").Want(0)
-	moved.Backstay("rollback").Want(0)
+	moved.Backstay("rollback", "before").Want(0)
 	moved.WantLines("effects", 1)
 	moved.Backstay("doctor").Want(125, "the hash chain holds, and the ledger agrees")
 }
