@@ -126,7 +126,7 @@ func (a *app) findSubject(ctx context.Context, o *harness.Options) (*engine.Engi
 		o.Subject, o.Keyrings = live.AsSubject(ctx), func(string) func(config.Credentials) *engine.Keyring { return live.Keyring }
 		return live, nil
 	}
-	if !errors.Is(err, model.ErrNoAgent) || a.agent != "" {
+	if !noAgentHere(err) || a.agent != "" {
 		return nil, err
 	}
 	stranger, err := engine.MeetStranger(a.options())

@@ -42,7 +42,7 @@ Keys are kept in BACKSTAY_KEYS, or in backstay/keys under the XDG data folder.`,
 func (a *app) withAnyAgent(run func(ctx context.Context, e *engine.Engine, args []string) error) runFunc {
 	return func(cmd *cobra.Command, args []string) error {
 		e, err := engine.Open(cmd.Context(), a.options())
-		if errors.Is(err, model.ErrNoAgent) && a.agent == "" {
+		if noAgentHere(err) && a.agent == "" {
 			return run(cmd.Context(), nil, args)
 		} else if err != nil {
 			return err
@@ -234,4 +234,9 @@ func (a *app) idSync() *cobra.Command {
 			return exitCode(1)
 		}),
 	})
+}
+
+// noAgentHere is for commands that can do without one, which an empty database must not stop.
+func noAgentHere(err error) bool {
+	return errors.Is(err, model.ErrNoAgent) || errors.Is(err, engine.ErrNoStore)
 }

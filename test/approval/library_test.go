@@ -19,7 +19,7 @@ type program struct {
 
 func newProgram(t *testing.T, config ...string) *program {
 	w := newWorld(t, config...)
-	agent, err := backstay.Open(t.Context(), backstay.Options{Name: "workspace", Home: w.Home})
+	agent, err := backstay.Open(t.Context(), backstay.Options{Name: "workspace", Home: w.Home, Database: w.Database})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // scrubbed keeps only what finds the programs and the store.
-const scrubbed = `env -i PATH="$PATH" HOME="$HOME" BACKSTAY_HOME="$BACKSTAY_HOME" `
+const scrubbed = `env -i PATH="$PATH" HOME="$HOME" BACKSTAY_HOME="$BACKSTAY_HOME" BACKSTAY_DB="$BACKSTAY_DB" `
 
 func TestSubtaskCanOnlyBeNarrower(t *testing.T) {
 	w := newWorld(t, freeRule)

@@ -12,7 +12,7 @@ import (
 func TestLibraryCallsOfAnAgentWithNoWorkspaceAreProbed(t *testing.T) {
 	old, charged := newSite(t), map[string]int{}
 	charge := func(s *site, order string, idempotentFor time.Duration) (string, error) {
-		agent, err := backstay.Open(t.Context(), backstay.Options{Name: "billing", Home: s.Home, Create: true})
+		agent, err := backstay.Open(t.Context(), backstay.Options{Name: "billing", Home: s.Home, Database: s.Database, Create: true})
 		s.must(err)
 		defer agent.Close()
 		return backstay.Do(t.Context(), agent, backstay.Action[string]{

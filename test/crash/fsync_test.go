@@ -10,6 +10,7 @@ import (
 
 // No kill can show this, because the kernel keeps what a dead process wrote.
 func TestIntentIsFlushedBeforeTheCommandStarts(t *testing.T) {
+	rig.NeedSQLite(t)
 	t.Parallel()
 	rig.Need(t, "strace")
 	inScene(t, "protected", func(s scene) {

@@ -151,7 +151,7 @@ func TestAnswerReachesAHookedConversationOnce(t *testing.T) {
 
 func TestAnswerReachesTheLibrary(t *testing.T) {
 	w := newDesk(t)
-	agent, err := backstay.Open(t.Context(), backstay.Options{Dir: w.Dir, Home: w.Home})
+	agent, err := backstay.Open(t.Context(), backstay.Options{Dir: w.Dir, Home: w.Home, Database: w.Database})
 	if err != nil {
 		t.Fatal(err)
 	}

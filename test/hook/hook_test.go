@@ -127,6 +127,9 @@ func TestHookDeniesGuardedCallsWhateverIsBroken(t *testing.T) {
 		"deleted": func(h *host) { _ = os.Remove(store(h)) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name != "locked" {
+				rig.NeedSQLite(t)
+			}
 			h := newHost(t)
 			spoil(h)
 			h.want(h.bash("touch a"), true, "cannot keep its record")

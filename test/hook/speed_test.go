@@ -26,6 +26,7 @@ func (h *host) traced(name, payload string) (flushes, checkpoints int) {
 }
 
 func TestReadOnlyCallTakesNoCheckpointAndNoFlush(t *testing.T) {
+	rig.NeedSQLite(t)
 	t.Parallel()
 	rig.Need(t, "strace")
 	for name, reader := range map[string]string{"claude-code": "Read", "codex": "view_image"} {

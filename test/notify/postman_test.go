@@ -41,7 +41,7 @@ func TestRunThatGivesUpSaysSo(t *testing.T) {
 
 func TestLibraryDeliversByItself(t *testing.T) {
 	s := newSite(t)
-	agent, err := backstay.Open(t.Context(), backstay.Options{Dir: s.Dir, Home: s.Home})
+	agent, err := backstay.Open(t.Context(), backstay.Options{Dir: s.Dir, Home: s.Home, Database: s.Database})
 	must(t, err)
 	defer agent.Close()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -28,7 +28,7 @@ func TestOnlyInitMakesAStoreAndOnlyInAnEmptyDatabase(t *testing.T) {
 	w.Backstay("init").Want(0)
 	send(w, "k").Want(0)
 	send(w, "k").Want(0, "receipt", "not run again")
-	w.Backstay("doctor").Want(125, "fsync off", "the hash chain holds")
+	w.Backstay("doctor").Want(0, "flushes its commits", "the hash chain holds")
 
 	w.With("BACKSTAY_DB=").Backstay("status").Want(125, "another store")
 	rig.SQL(t, w.Database, "UPDATE backstay_store SET version = version + 1")

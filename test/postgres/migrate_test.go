@@ -39,7 +39,7 @@ func TestAMoveTakesAllAlongAndClosesTheOldStore(t *testing.T) {
 	send(moved, "new").Want(0)
 	moved.Backstay("rollback", "before").Want(0)
 	moved.WantLines("effects", 1)
-	moved.Backstay("doctor").Want(125, "the hash chain holds, and the ledger agrees")
+	moved.Backstay("doctor").Want(0, "the hash chain holds, and the ledger agrees")
 }
 
 func TestAMoveThatIsKilledLeavesOneLedgerAndCanBeFinished(t *testing.T) {

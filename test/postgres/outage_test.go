@@ -144,7 +144,7 @@ func TestInAnOutageNothingStartsAndOutcomesAreKept(t *testing.T) {
 	}
 	running[1].Wait()
 	server.Start(t)
-	w.Backstay("status").Want(0)
+	w.Backstay("doctor").Want(125, "has fsync off")
 	const confirmed = "SELECT count(*) FROM actions WHERE state = 'confirmed' AND convert_from(output, 'UTF8') IN (E'receipt\\n', E'receipt [redacted]\\n')"
 	control.Backstay("reconcile").Want(0)
 	if kept, dropped := rig.SQL(t, w.Database, confirmed), rig.SQL(t, control.Database, confirmed); kept != "2" || dropped != "0" {

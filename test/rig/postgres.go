@@ -42,15 +42,15 @@ var common struct {
 	server *Server
 }
 
-// Postgres gives the URL of a new, empty database, on a server that the package's tests share
-// and that does not flush. The package's TestMain must use Main, or call StopPostgres.
+// Postgres gives the URL of a new, empty database, on a server that the package's tests share.
+// The package's TestMain must use Main, or call StopPostgres.
 func Postgres(t testing.TB) (url string) {
 	t.Helper()
 	needPostgres(t)
 	common.Lock()
 	defer common.Unlock()
 	if common.server == nil {
-		s, err := newServer("fsync=off", "max_connections=300")
+		s, err := newServer("max_connections=300")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -294,7 +294,7 @@ func (s *Server) remove() {
 // storeVariable, set to "postgres", gives every world a database in place of SQLite.
 const storeVariable = "BACKSTAY_TEST_STORE"
 
-// NeedSQLite skips a test of the SQLite file itself while the worlds are on PostgreSQL.
+// NeedSQLite skips a test that reads the SQLite file, or sets the clock, while the worlds are on PostgreSQL.
 func NeedSQLite(t testing.TB) {
 	t.Helper()
 	if os.Getenv(storeVariable) == "postgres" {
@@ -353,4 +353,14 @@ func PgBouncer(t testing.TB, url string) string {
 	url = strings.Replace(url, fmt.Sprint(":", config.Port, "/"), fmt.Sprint(":", port, "/"), 1)
 	(&World{T: t}).Await("pgbouncer", func() bool { _, err := query(url, "SELECT 1"); return err == nil })
 	return url
+}
+
+// showAgents links the agents' folders to where tests that were written for SQLite look for them.
+func (w *World) showAgents() {
+	if os.Getenv(storeVariable) == "" || w.Database == "" {
+		return
+	}
+	if found, _ := filepath.Glob(filepath.Join(w.Home, "databases", "*", "agents")); len(found) == 1 {
+		_ = os.Symlink(found[0], filepath.Join(w.Home, "agents"))
+	}
 }

@@ -103,6 +103,7 @@ func (w *World) Launch(cmd *exec.Cmd) *Process {
 // Backstay runs backstay to its end.
 func (w *World) Backstay(args ...string) Result {
 	w.T.Helper()
+	defer w.showAgents()
 	return w.Start(append([]string{"backstay"}, args...)...).Wait()
 }
 

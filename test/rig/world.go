@@ -72,9 +72,6 @@ func (w *World) setUp(config []string) *World {
 		w.Write("backstay.toml", strings.Join(config, "\n"))
 	}
 	w.Backstay("init").Want(0)
-	if found, _ := filepath.Glob(filepath.Join(w.Home, "databases", "*", "agents")); len(found) == 1 && os.Getenv(storeVariable) != "" {
-		_ = os.Symlink(found[0], filepath.Join(w.Home, "agents")) // where tests look for an agent's files
-	}
 	return w
 }
 

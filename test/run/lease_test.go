@@ -63,6 +63,7 @@ func TestOneOfManyStandbysTakesOver(t *testing.T) {
 
 func openStore(w *rig.World) *sql.DB {
 	w.T.Helper()
+	rig.NeedSQLite(w.T)
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(w.Home, "backstay.db")+"?_txlock=immediate&_pragma=busy_timeout(60000)")
 	if err != nil {
 		w.T.Fatal(err)

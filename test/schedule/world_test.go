@@ -76,6 +76,7 @@ func (s site) must(err error) {
 // pass keeps time once at the given time, and delivers what that posts.
 func (s site) pass(at time.Time) handoff.Situation {
 	s.T.Helper()
+	rig.NeedSQLite(s.T)
 	ctx := context.Background()
 	s.clock.nanos.Store(at.UnixNano())
 	s.must(s.engine.KeepTime(ctx, engine.Keeping{Once: true}))

@@ -32,6 +32,7 @@ func TestAFailedDrillIsToldOfWithoutItsSecrets(t *testing.T) {
 }
 
 func TestOnlyTheLatestResultsAreKept(t *testing.T) {
+	rig.NeedSQLite(t)
 	t.Parallel()
 	w := rig.New(t)
 	record(w, reportOf(drill.Passed, drill.Zombie))

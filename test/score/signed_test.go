@@ -77,6 +77,7 @@ func (slowClock) Now() time.Time                             { return time.Now()
 func (slowClock) Sleep(context.Context, time.Duration) error { return nil }
 
 func TestAnOlderScoreDoesNotReplaceANewer(t *testing.T) {
+	rig.NeedSQLite(t)
 	t.Parallel()
 	a := published(t, rig.NewRelay(t))
 	e, err := engine.Open(t.Context(), engine.Options{Environ: a.Env, Dir: a.Dir, Clock: slowClock{}})

@@ -1,5 +1,7 @@
 package store
 
+import "time"
+
 // Ahead sends a query to a server along with whatever goes next, so that Behind need not wait for
 // its rows. Whoever changes those rows must Forget the tag. For a file it does nothing.
 func (tx *Tx) Ahead(tag any, query string, args ...any) {
@@ -12,6 +14,7 @@ func (tx *Tx) Ahead(tag any, query string, args ...any) {
 	}
 	r.ahead[tag] = &answer{}
 	r.send(query, args, r.ahead[tag])
+	r.feed(time.Now().Add(r.patience))
 }
 
 // Behind is Each for a query that may have gone ahead under a tag.

@@ -143,7 +143,7 @@ func TestOnlyAWriteThatWillBeRepeatedSkipsTheFlush(t *testing.T) {
 			t.Errorf("%+v ran with %s", c, got)
 		}
 	}
-	if off, err := s.Check(t.Context()); fmt.Sprint(off) != "[fsync synchronous_commit]" {
+	if off, err := s.Check(t.Context()); fmt.Sprint(off) != "[synchronous_commit]" {
 		t.Errorf("%v, %v", off, err)
 	}
 }

@@ -190,6 +190,7 @@ func (p *postgres) exec(tx *Tx, query string, args []any) error {
 	if tx.remote.send(query, args, nil); tx.remote.full() {
 		return p.await(tx.remote)
 	}
+	tx.remote.feed(time.Now().Add(tx.remote.patience))
 	return p.explain(cmp.Or(tx.remote.broken, tx.remote.refused))
 }
 

@@ -24,6 +24,8 @@ type wire struct {
 
 	queued      []*answer
 	queuedBytes int
+	// fed is how many of them have been written.
+	fed int
 	// refused is the first failure of a queued statement, and broken that of the connection.
 	refused, broken error
 	// idle is true outside a transaction.
@@ -121,6 +123,14 @@ func (w *wire) fetch(a *answer) {
 // full says when to stop queueing: the answers must fit in the socket while the statements are written.
 func (w *wire) full() bool { return len(w.queued) >= 1000 || w.queuedBytes >= 1<<20 }
 
+// feed lets the server begin on a long queue while the rest is being worked out.
+func (w *wire) feed(deadline time.Time) {
+	const worthAWrite = 24
+	if len(w.queued)-w.fed >= worthAWrite && w.broken == nil {
+		w.fed, w.broken = len(w.queued), cmp.Or(w.conn.SetDeadline(deadline), w.frontend.Flush())
+	}
+}
+
 // flush sends what is queued and reads the answers. After a refusal the server skips the rest.
 func (w *wire) flush(deadline time.Time) error {
 	if w.broken == nil {
@@ -153,7 +163,7 @@ func (w *wire) exchange(deadline time.Time) error {
 			delete(w.statements, skipped.key)
 		}
 	}
-	w.queued, w.queuedBytes = nil, 0
+	w.queued, w.queuedBytes, w.fed = nil, 0, 0
 	return cmp.Or(w.broken, w.refused)
 }
 
