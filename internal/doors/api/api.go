@@ -148,6 +148,7 @@ func Classes() []Class {
 		{model.ErrFailed, "failed", http.StatusConflict, model.ExitOwnFailure},
 		{model.ErrOutputLost, "output_lost", http.StatusConflict, model.ExitOutputLost},
 		{model.ErrNoAgent, "no_agent", http.StatusNotFound, model.ExitOwnFailure},
+		{model.ErrInternal, "internal", http.StatusInternalServerError, model.ExitOwnFailure},
 		{model.ErrStore, "store", http.StatusServiceUnavailable, model.ExitOwnFailure},
 	}
 }

@@ -168,8 +168,8 @@ func carryOut[In, Out any](ctx context.Context, s *Server, op api.Op[In, Out], w
 
 func (s *Server) refusal(ctx context.Context, err error) *api.Problem {
 	p := problemOf(err)
-	if noteOf(ctx).code = p.Code; p.Status == http.StatusServiceUnavailable {
-		s.Log.Error("the store cannot be used", "error", p.Detail)
+	if noteOf(ctx).code = p.Code; p.Status >= http.StatusInternalServerError {
+		s.Log.Error("a request could not be carried out", "error", p.Detail)
 	}
 	return p
 }

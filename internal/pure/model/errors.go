@@ -15,6 +15,7 @@ var (
 	ErrOutputLost     = errors.New("the recorded output is incomplete")
 	ErrBreaker        = errors.New("stopped by a breaker")
 	ErrUnacknowledged = errors.New("the brief has not been acknowledged")
+	ErrInternal       = errors.New("internal error")
 	ErrNoLink         = errors.New("the link is not valid")
 	ErrNoAgent        = errors.New("no agent")
 	ErrStore          = errors.New("the store cannot be used")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/backstay/backstay/internal/pure/model"
 	"time"
 )
 
@@ -144,7 +146,7 @@ func needed(batch []*write) Durability {
 func (w *write) run(tx *Tx) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error, nothing was written: %v", cause)
+			err = fmt.Errorf("%w, nothing was written: %v", model.ErrInternal, cause)
 		}
 	}()
 	return w.fn(tx)
