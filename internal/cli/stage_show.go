@@ -131,6 +131,9 @@ func (r stageReport) summary(mostNamed int) string {
 		fmt.Fprintf(&b, "\n  and %d in .git", inGit)
 	}
 	b.WriteString(unsavedLines(r.Stage))
+	if len(r.Shared) > 0 {
+		fmt.Fprintf(&b, "\nShared state written: %q", r.Shared)
+	}
 	fmt.Fprintf(&b, "\n%d action(s) held", len(r.Held))
 	for _, h := range r.Held {
 		b.WriteString("\n  " + handoff.HeldLine(h, model.MaxTextBytes) + replayLines(h.Replay, r.Folder))

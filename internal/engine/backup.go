@@ -183,6 +183,7 @@ func (j *backupJob) fill(ctx context.Context, v *snapshot.Vault, w *backup.Write
 		if roots, err = t.vaultRoots(); err != nil {
 			return err
 		}
+		w.Team = t.team()
 		return w.Dump(ctx, t.Tx, t.agent)
 	}); err != nil {
 		return err

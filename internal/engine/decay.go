@@ -205,11 +205,15 @@ func spans(at, since int64, before, latest int) [3]baseline.Span {
 	}
 }
 
-func (t txn) callSeries(at, since int64) (failures, repeats decay.Series, err error) {
+func callSpans(at, since int64) [3]baseline.Span {
 	const eventsPerCall = 3 // an intent, an outcome, and room for what is no trial
+	return spans(at, since, eventsPerCall*decay.BaselineActions, eventsPerCall*decay.LatestActions)
+}
+
+func (t txn) callSeries(at, since int64) (failures, repeats decay.Series, err error) {
 	var calls [3][]decay.Call
 	var errs [3]error
-	for i, span := range spans(at, since, eventsPerCall*decay.BaselineActions, eventsPerCall*decay.LatestActions) {
+	for i, span := range callSpans(at, since) {
 		calls[i], errs[i] = baseline.Calls(t.Tx, t.agent, span)
 	}
 	series := func(trialsOf func([]decay.Call) []decay.Trial) decay.Series {

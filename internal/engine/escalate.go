@@ -131,7 +131,7 @@ func (t txn) askIfUnsettled(a *model.Action, by string) error {
 	if id := a.Escalation; id != "" && (!a.State.Open() || a.Waived) {
 		a.Escalation = ""
 		q, err := escalation.Get(t.Tx, t.agent, id)
-		if err != nil {
+		if err != nil || q == nil {
 			return err
 		}
 		answer := model.Answer{Option: model.Withdrawn, Note: fmt.Sprintf("it is %s: %s", a.State, a.Basis)}

@@ -99,7 +99,7 @@ func (e *Engine) recordFork(ctx context.Context, v *snapshot.Vault, f model.Fork
 		if err != nil {
 			return err
 		}
-		return cmp.Or(t.keepFor(from, f), fork.Put(t.Tx, t.agent, f))
+		return cmp.Or(t.keepFor(from, f), t.inheritState(f, parent), fork.Put(t.Tx, t.agent, f))
 	})
 	if err == nil {
 		err = cmp.Or(e.refresh(ctx), e.cacheRules(ctx))

@@ -59,7 +59,7 @@ func (e *Engine) DropFork(ctx context.Context, name string, progress Progress) (
 				d.Saved = append(last, model.Checkpoint{ID: d.Checkpoint})[0].ID
 			}
 			_, err := t.log(model.EventCheckpoint, e.task, fmt.Sprintf("dropped the fork %s, which is saved as %s", name, d.Saved))
-			return cmp.Or(err, t.forgetFork(d.Fork))
+			return cmp.Or(err, t.forgetFork(d.Fork), t.dropBranches(""))
 		})
 	})
 	return d, err

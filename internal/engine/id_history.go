@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -20,6 +21,11 @@ import (
 type exported struct {
 	model.Event
 	Previous int64 `json:"previous,omitempty"`
+}
+
+// anchorLine comes before the events of a history that has been pruned.
+type anchorLine struct {
+	Anchor model.Anchor `json:"anchor"`
 }
 
 func digestOfHex(text string) (d keylog.Digest) {
@@ -48,9 +54,12 @@ func rewritten(anchor keylog.Event) string {
 // ExportHistory writes a signature of the ledger's head, and then every event up to it, one on a line.
 func (e *Engine) ExportHistory(ctx context.Context, to io.Writer) error {
 	var head keylog.Head
+	var pruned history.Pruning
 	if err := e.read(ctx, func(t txn) error {
 		seq, hash, err := t.verifiedHead()
-		head = keylog.Head{Seq: seq, Hash: digestOfHex(hash)}
+		if head = (keylog.Head{Seq: seq, Hash: digestOfHex(hash)}); err == nil {
+			pruned, err = history.GetPruning(t.Tx, t.agent)
+		}
 		return err
 	}); err != nil {
 		return err
@@ -61,16 +70,29 @@ func (e *Engine) ExportHistory(ctx context.Context, to io.Writer) error {
 	}
 	out := bufio.NewWriter(to)
 	_, err = out.WriteString(signature.String())
-	const page = 5000
-	for from := int64(1); from <= head.Seq && err == nil; from += page {
+	write := func(value any) {
+		line, _ := json.Marshal(value)
+		_, _ = out.WriteString(plain.JSON(string(line)) + "\n") // Flush reports a failure
+	}
+	if pruned.Anchor.Seq > 0 {
+		write(anchorLine{pruned.Anchor})
+	}
+	for from := int64(1); from <= head.Seq && err == nil; {
 		var events []model.Event
-		err = e.read(ctx, func(t txn) (err error) {
-			events, err = history.From(t.Tx, t.agent, from, int(min(page, head.Seq-from+1)))
+		err = e.read(ctx, func(t txn) error {
+			now, err := history.GetPruning(t.Tx, t.agent)
+			if err == nil {
+				events, err = history.From(t.Tx, t.agent, from, 5000)
+			}
+			if err == nil && (now.Anchor != pruned.Anchor || len(events) == 0) {
+				err = errors.New("the history was pruned while it was being written out, so the copy is not whole.\nRepeat this command")
+			}
 			return err
 		})
 		for _, event := range events {
-			line, _ := json.Marshal(exported{event, event.Previous})
-			_, _ = out.WriteString(plain.JSON(string(line)) + "\n") // Flush reports a failure
+			if from = event.Seq + 1; event.Seq <= head.Seq {
+				write(exported{event, event.Previous})
+			}
 		}
 	}
 	return cmp.Or(err, out.Flush())
@@ -98,21 +120,28 @@ func (q Inquirer) VerifyHistory(ctx context.Context, from io.Reader, id keylog.I
 	for _, anchor := range anchors(known.Before(min(v.Seq+1, known.Events))) {
 		sealed[anchor.Head.Seq] = anchor
 	}
-	var head keylog.Head
-	var hash []byte
-	for line := next(); line != nil; line = next() {
+	var pruned anchorLine
+	line := next()
+	if json.Unmarshal(line, &pruned) == nil && pruned.Anchor.Seq > 0 {
+		line, v.Warnings = next(), append(v.Warnings, fmt.Sprintf("most of its first %d events have been pruned", pruned.Anchor.Seq))
+	}
+	chain := history.NewChecker(pruned.Anchor)
+	for ; line != nil; line = next() {
 		var event exported
-		unread := json.Unmarshal(line, &event)
-		event.Event.Previous, head.Seq = event.Previous, head.Seq+1
-		hash = history.Link(hash, event.Event)
-		if head.Hash = keylog.Digest(hash); unread != nil || event.Seq != head.Seq || event.Hash != hex.EncodeToString(hash) {
-			v.Result, v.Reason = keylog.Invalid, fmt.Sprintf("event %d is missing or has been changed", head.Seq)
+		unread, expected := json.Unmarshal(line, &event), chain.Seq+1
+		if event.Event.Previous = event.Previous; unread != nil || chain.Next(event.Event) != "" {
+			v.Result, v.Reason = keylog.Invalid, fmt.Sprintf("event %d is missing or has been changed", expected)
 			return v, nil
 		}
-		if anchor, is := sealed[head.Seq]; is && anchor.Head == head {
-			delete(sealed, head.Seq)
+		if anchor, is := sealed[event.Seq]; is && anchor.Head.Hash == digestOfHex(event.Hash) {
+			delete(sealed, event.Seq)
 		}
 	}
+	if fault := chain.End(); fault != "" {
+		v.Result, v.Reason = keylog.Invalid, fault
+		return v, nil
+	}
+	head := keylog.Head{Seq: chain.Seq, Hash: digestOfHex(hex.EncodeToString(chain.Hash))}
 	for _, anchor := range sealed {
 		v.Result, v.Reason = keylog.Invalid, rewritten(anchor)
 	}

@@ -35,6 +35,7 @@ func (e *Engine) KeepTime(ctx context.Context, k Keeping) error {
 	jobs := []func(context.Context) error{
 		func(ctx context.Context) error { return e.passSchedules(ctx, k) },
 		e.checkDecayIfDue, e.KeepKeys, e.relayKeeper(),
+		func(ctx context.Context) error { return e.keepPruned(ctx, k) },
 	}
 	failures := make([]error, len(jobs))
 	var work sync.WaitGroup

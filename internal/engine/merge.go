@@ -67,6 +67,9 @@ func (e *Engine) Merge(ctx context.Context, m Merging) (merged Merged, err error
 		}
 		m.Name, m.fork = f.Name, &f
 		merged, err = e.mergeTree(ctx, v, treeOf(base), theirs, m)
+		if err == nil && !m.DryRun {
+			err = e.mergeForkState(ctx, f, &merged)
+		}
 		for _, finished := range cutOff {
 			if finished.Kind == model.MoveMerge { // nobody has been shown its conflicts
 				merged.Conflicts = append(merged.Conflicts, finished.Conflicts...)

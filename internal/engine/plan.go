@@ -59,10 +59,11 @@ func Plans(ctx context.Context, o Options) (plans []plan.Plan, err error) {
 
 func (t txn) readPast(f *plan.Facts) error {
 	head, err := history.Head(t.Tx, t.agent)
-	if err != nil {
+	pruned, prunedErr := history.GetPruning(t.Tx, t.agent)
+	if err := cmp.Or(err, prunedErr); err != nil {
 		return err
 	}
-	f.Read = plan.Read{Events: min(head, plan.MaxEvents), AllEvents: head}
+	f.Read = plan.Read{Events: min(head-pruned.Anchor.Seq, plan.MaxEvents), AllEvents: head}
 	from := head - f.Read.Events + 1
 	first, err := history.From(t.Tx, t.agent, from, 1)
 	if err != nil || len(first) == 0 {

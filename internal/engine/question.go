@@ -140,7 +140,7 @@ func (t txn) abandon(key string, wait *model.Wait, why string) error {
 		return nil
 	}
 	q, err := escalation.Get(t.Tx, t.agent, wait.Question)
-	if err != nil || q.Answer != nil || q.Key != key || q.Trigger == model.TopicLimit {
+	if err != nil || q == nil || q.Answer != nil || q.Key != key || q.Trigger == model.TopicLimit {
 		return err
 	}
 	shared := false

@@ -168,6 +168,10 @@ func (r *restorer) survey(tx *store.Tx, source string) (here *registry.Agent, er
 	var folders []string
 	if here != nil {
 		hash, err := history.HashAt(tx, here.ID, m.Event)
+		if pruned, _ := history.GetPruning(tx, here.ID); err == nil && hash == "" && m.Event <= pruned.Anchor.Seq {
+			err = fmt.Errorf("the backup is older than what retention has kept of the history of %s, so the two cannot be compared. Nothing was changed.\n"+
+				"Restore into another state folder by setting BACKSTAY_HOME, with no init before it", m.Agent)
+		}
 		if err != nil || hash != m.Hash {
 			return nil, cmp.Or(err, fmt.Errorf("%s has an agent named %s whose history has diverged from the backup's, or ends before it. A restore replaces no ledger, so nothing was changed.\n"+
 				"Restore into another state folder by setting BACKSTAY_HOME, with no init before it", r.home, m.Agent))

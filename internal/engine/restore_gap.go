@@ -32,7 +32,7 @@ func (r *restorer) bringToLife(t txn) (err error) {
 	if r.done.VoidedGrants, err = t.voidGrants("the restore of " + gap.Backup); err != nil {
 		return err
 	}
-	if err := cmp.Or(t.openGap(&gap), t.passOverGap(), t.loseIdentityRecord(), t.incidentNow(score.Restore, score.Helped)); err != nil {
+	if err := cmp.Or(t.openGap(&gap), t.passOverGap(), t.loseIdentityRecord(), t.adoptState(), t.incidentNow(score.Restore, score.Helped)); err != nil {
 		return err
 	}
 	r.done.Gap = &gap

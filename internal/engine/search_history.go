@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/backstay/backstay/internal/capabilities/conversation"
 	"github.com/backstay/backstay/internal/capabilities/history"
@@ -32,6 +34,8 @@ var errOtherHistory = errors.New("it was made from another history")
 type lastIndexed struct {
 	Seq  int64
 	Hash string
+	// Pruned is when the last pass of pruning ended that the index has followed.
+	Pruned time.Time `json:",omitzero"`
 }
 
 // indexHistory indexes the notes, tasks and actions that events since the last time have touched.
@@ -41,14 +45,21 @@ func (s *searcher) indexHistory(ctx context.Context) error {
 		return err
 	}
 	var next []model.Event
+	var pruned history.Pruning
 	whatever := context.WithoutCancel(ctx)
 	err := s.read(whatever, func(t txn) (err error) {
-		next, err = history.From(t.Tx, t.agent, last.Seq, 2)
+		if next, err = history.From(t.Tx, t.agent, last.Seq, 2); err == nil {
+			pruned, err = history.GetPruning(t.Tx, t.agent)
+		}
 		return err
 	})
+	if err == nil && !pruned.Ended.Equal(last.Pruned) {
+		err = s.followPruning(ctx, &last, pruned.Ended)
+	}
 	switch {
 	case err != nil:
 		return err
+	case last.Seq <= pruned.Anchor.Seq && len(next) > 0 && next[0].Seq > last.Seq: // its last event has been pruned
 	case last.Seq > 0 && (len(next) == 0 || next[0].Hash != last.Hash):
 		return errOtherHistory
 	case len(next) == 0 || next[len(next)-1].Seq == last.Seq:
@@ -59,12 +70,39 @@ func (s *searcher) indexHistory(ctx context.Context) error {
 			events, err := history.From(t.Tx, t.agent, last.Seq+1, eventsAtOnce)
 			for _, e := range events {
 				n, indexErr := s.indexEvent(t, tx, e)
-				bytes, err, last = bytes+n, cmp.Or(err, indexErr), lastIndexed{e.Seq, e.Hash}
+				bytes, err, last = bytes+n, cmp.Or(err, indexErr), lastIndexed{e.Seq, e.Hash, last.Pruned}
 			}
 			more = len(events) == eventsAtOnce
 			return err
 		})
 		return bytes, more, cmp.Or(err, tx.SetMark(historyMark, last))
+	})
+}
+
+// followPruning takes out of the index what retention has taken out of the record.
+func (s *searcher) followPruning(ctx context.Context, last *lastIndexed, ended time.Time) error {
+	var keys []string
+	if err := s.index.Read(func(tx search.Tx) (err error) {
+		keep := s.Config().Retention.Keep
+		keys, err = tx.SourcesBefore(passage.Action, ended.Add(-keep), last.Pruned.Add(-keep))
+		return err
+	}); err != nil {
+		return err
+	}
+	return s.inBatches(ctx, func(tx search.Tx) (bytes int, more bool, err error) {
+		batch := firstN(keys, eventsAtOnce)
+		err = s.read(context.WithoutCancel(ctx), func(t txn) (err error) {
+			for _, key := range batch {
+				passages, readErr := t.actionPassages(model.Event{Key: key, Seq: math.MaxInt64})
+				err = cmp.Or(err, readErr, tx.Replace(passage.Action, key, passages))
+			}
+			return err
+		})
+		if keys = keys[len(batch):]; len(keys) == 0 && err == nil {
+			last.Pruned = ended
+			err = tx.SetMark(historyMark, *last)
+		}
+		return len(batch) * itemBytes, len(keys) > 0, err
 	})
 }
 

@@ -30,9 +30,11 @@ func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error
 		}
 		drills, drillsErr := t.latestDrills()
 		s.FailedDrills = drill.Failures(drills)
+		locks, locksErr := t.locks()
+		s.Locks = model.Locks{Locks: firstN(locks.Locks, 20), Deadlocks: firstN(locks.Deadlocks, 3)}
 		o, ordersErr := t.allOrders()
 		s.Constraints, s.Owed = judged(o.constraints, instruct.Judge(o.all)), []model.Debt{}
-		if err = cmp.Or(err, drillsErr, ordersErr); err != nil || !t.config().Handoff.Verify {
+		if err = cmp.Or(err, drillsErr, locksErr, ordersErr); err != nil || !t.config().Handoff.Verify {
 			return err
 		}
 		owed, err := debt.All(t.Tx, t.agent)

@@ -45,6 +45,8 @@ type Staging struct {
 type Staged struct {
 	model.Stage
 	Held []model.HeldAction `json:"held"`
+	// Shared are the objects of shared state that it has written, which its commit joins.
+	Shared []string `json:"shared,omitempty"`
 	// Code is the exit code of its command, or of a check that failed.
 	Code int `json:"-"`
 	// NoOrigin keeps that bookkeeping out of reports.
@@ -62,7 +64,7 @@ func (e *Engine) Stage(ctx context.Context, o Staging, argv []string) (Staged, e
 	}
 	o.Tell(w.introduction())
 	staged, err := w.run(ctx, argv)
-	if err == nil && staged.Changed+len(staged.Unsaved)+len(staged.Held) == 0 {
+	if err == nil && staged.Changed+len(staged.Unsaved)+len(staged.Held)+len(staged.Shared) == 0 {
 		staged.Stage, err = e.closeStage(context.WithoutCancel(ctx), staged.ID, model.StageDiscarded, "backstay, as it was empty")
 	}
 	return staged, err
@@ -264,7 +266,9 @@ func (e *Engine) staged(ctx context.Context, ref string) (s Staged, err error) {
 		if s.Stage, err = t.findStage(ref); err != nil {
 			return err
 		}
-		s.Held, err = staging.Held(t.Tx, s.ID)
+		if s.Held, err = staging.Held(t.Tx, s.ID); err == nil {
+			s.Shared, err = t.branch(s.ID).IDs(t.Tx)
+		}
 		return err
 	})
 	s.Held = append([]model.HeldAction{}, s.Held...)

@@ -75,7 +75,7 @@ func (e *Engine) closeStage(ctx context.Context, id string, state model.StageSta
 	s, err := e.changeStage(ctx, id, func(t txn, s *model.Stage) error {
 		s.State, s.DecidedBy, s.Unsaved, s.Origin = state, cmp.Or(by, s.DecidedBy), unsaved, model.StageOrigin{}
 		_, err := t.log(model.EventStage, e.task, fmt.Sprintf("%s was %s by %s", id, state, s.DecidedBy))
-		return cmp.Or(err, t.releaseCheckpoints(id, view.Root()))
+		return cmp.Or(err, t.releaseCheckpoints(id, view.Root()), t.dropBranches(id))
 	})
 	if err == nil {
 		_ = sandbox.Remove(view.Dir) // all that matters in it has another copy

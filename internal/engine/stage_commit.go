@@ -107,6 +107,9 @@ func (c committer) run(ctx context.Context, done *Committed) (err error) {
 	if err != nil {
 		return err
 	}
+	if _, err := c.joinBranch(ctx, s.ID, s.Folder); err != nil {
+		return err
+	}
 	// The word that they are settled cannot cover conflicts that nobody has seen yet.
 	if s.Unsettled() && (done.Moved != nil || !c.Resolved) {
 		if len(s.Held) == 0 {

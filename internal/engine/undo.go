@@ -42,6 +42,9 @@ func (e *Engine) PrepareUndo(ctx context.Context, key string) (u Undoing, err er
 		refusal.Text = "only a confirmed action can be undone.\n" + refusal.Text
 		return u, refusal
 	}
+	if a.State == model.Confirmed && a.Output.Pruned {
+		return u, model.Refuse(model.ErrOutputLost, "the output of %s, which its undo reads, has been pruned, so the undo was not started.\nReverse it by hand.", a.Key)
+	}
 	inside, err := e.isAgent(ctx)
 	u.Request = Request{Key: e.undoKey(a), Task: a.Task, Spec: model.Spec{Undoes: key}, despitePause: !inside}
 	return u, err

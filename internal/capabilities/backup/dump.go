@@ -35,6 +35,11 @@ func (w *Writer) Dump(ctx context.Context, tx *store.Tx, agent int64) error {
 
 func (w *Writer) dumpTable(ctx context.Context, tx *store.Tx, t store.Table, agent int64) (blob.ID, error) {
 	query := "SELECT " + strings.Join(t.Columns, ", ") + " FROM " + t.Name + " WHERE " + owned(t)
+	args := []any{agent}
+	if t.Name == sharedState {
+		// They are loaded as the agent's, for the restore to join to what its store has.
+		query, args = query+" OR agent_id = 0 AND team = ?", append(args, w.Team)
+	}
 	if len(t.Key) > 0 {
 		query += " ORDER BY " + strings.Join(t.Key, ", ")
 	}
@@ -45,7 +50,7 @@ func (w *Writer) dumpTable(ctx context.Context, tx *store.Tx, t store.Table, age
 		return cmp.Or(err, ctx.Err())
 	}
 	into := pointersTo(row)
-	err := tx.Each(query, []any{agent}, func(scan store.Scan) (err error) {
+	err := tx.Each(query, args, func(scan store.Scan) (err error) {
 		start := len(chunk)
 		if err := scan(into...); err != nil {
 			return err

@@ -51,7 +51,7 @@ func inJSON(text string) string {
 
 // verbatim is true of the tables that say what was said or done, where a path is part of that.
 func verbatim(t store.Table) bool {
-	return slices.Contains([]string{agents, "events", "attempts", "evidence", "notes", "tasks", "grants", "escalations", "tallies", "outbox"}, t.Name)
+	return slices.Contains([]string{agents, "events", "attempts", "evidence", "notes", "tasks", "grants", "escalations", "tallies", "outbox", sharedState}, t.Name)
 }
 
 func (r rewriter) rewrite(t store.Table, row []any) (changed bool) {

@@ -12,11 +12,15 @@ const (
 	agents, agentColumn   = "agents", "agent_id"
 	actions, actionColumn = "actions", "action_id"
 	stages, stageColumn   = "stages", "stage_id"
+	sharedState           = "shared_state"
 )
 
 // staysHere is true of what must not come back: what is true of one machine only,
 // and links and tokens, which may have been used or revoked since.
 func staysHere(t store.Table) bool {
+	if slices.Contains([]string{"lock_claims", "lock_books", "replicas"}, t.Name) {
+		return true // the migration says why
+	}
 	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens"}, t.Name)
 }
 

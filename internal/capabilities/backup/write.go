@@ -34,6 +34,8 @@ type Options struct {
 // Writer makes one backup.
 type Writer struct {
 	Manifest Manifest
+	// Team is the one whose shared state Dump adds to the agent's rows.
+	Team string
 	// Uploaded counts the bytes sent.
 	Uploaded int64
 	// Rotten is the fault of an earlier pack, if one was found. This backup does not rest on it.

@@ -3,10 +3,10 @@
 package history
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"fmt"
 	"strings"
 
 	"github.com/backstay/backstay/internal/pure/model"
@@ -102,19 +102,15 @@ func OfAction(tx *store.Tx, agent, last int64, limit int) ([]model.Event, error)
 
 // Verify recomputes the chain. It returns its length and its first fault, if any.
 func Verify(tx *store.Tx, agent int64) (length int64, fault string, err error) {
-	var previous []byte
+	p, err := GetPruning(tx, agent)
+	if err != nil {
+		return 0, "", err
+	}
+	chain := NewChecker(p.Anchor)
 	err = tx.Each("SELECT "+columns+" FROM events WHERE agent_id = ? ORDER BY seq", []any{agent}, func(scan store.Scan) error {
 		e, err := read(scan)
-		length++
-		previous = Link(previous, e)
-		switch {
-		case fault != "":
-		case e.Seq != length:
-			fault = fmt.Sprintf("event %d is missing", length)
-		case hex.EncodeToString(previous) != e.Hash:
-			fault = fmt.Sprintf("event %d does not match its hash", e.Seq)
-		}
+		fault = cmp.Or(fault, chain.Next(e))
 		return err
 	})
-	return length, fault, err
+	return chain.Seq, cmp.Or(fault, chain.End()), err
 }

@@ -1,5 +1,5 @@
 // Package ledger stores actions with their attempts, evidence and output. It
-// decides nothing, and never deletes an action: a key is remembered for good.
+// decides nothing, and deletes no action but an old watched call: a key is remembered for good.
 package ledger
 
 import (

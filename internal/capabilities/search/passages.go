@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/passage"
@@ -30,6 +31,14 @@ func span(kinds ...passage.Kind) (first, last int64) {
 func (t Tx) Neighbours(p passage.Passage, reach int) ([]passage.Passage, error) {
 	return store.List(t.tx, "SELECT "+columns+" FROM passages WHERE kind = ? AND source = ? AND position BETWEEN ? AND ? ORDER BY position",
 		[]any{string(p.Kind), p.Source, p.Position - reach, p.Position + reach}, read)
+}
+
+// SourcesBefore lists those that have output from before a time, or any passage from since another up to then.
+func (t Tx) SourcesBefore(kind passage.Kind, before, since time.Time) ([]string, error) {
+	return store.List(t.tx, "SELECT DISTINCT source FROM passages WHERE kind = ? AND at < ? AND (output OR at >= ?)", []any{string(kind), before.UnixMicro(), since.UnixMicro()}, func(scan store.Scan) (source string, err error) {
+		err = scan(&source)
+		return source, err
+	})
 }
 
 // Replace makes these a source's passages. One that it already has keeps its id and its date.

@@ -55,6 +55,8 @@ type Config struct {
 
 	Team Team `json:"team,omitzero"`
 
+	Retention Retention `json:"retention,omitzero"`
+
 	Drill Drill `json:"drill,omitzero"`
 
 	Schedules []Schedule `json:"schedules,omitempty"`

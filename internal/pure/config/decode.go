@@ -130,6 +130,8 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 		return func(key string, v value) error { return c.Drill.Custom[i].set(key, v) }
 	case "team":
 		return c.Team.set
+	case "retention":
+		return c.Retention.set
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

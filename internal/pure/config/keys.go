@@ -21,7 +21,7 @@ func tableNames() []string {
 		"builtin",
 		"model", "api", "gateway", "budget",
 		"ladder", "ladder.step", "ladder.watch", "loop",
-		"identity",
+		"identity", "retention",
 		"drill", "drill.custom",
 		"team",
 	}
@@ -61,6 +61,8 @@ func keysOf(table string) []string {
 		return []string{"name", "area", "fault", "when", "step", "kill", "check"}
 	case "team":
 		return []string{"name"}
+	case "retention":
+		return []string{"keep"}
 	case "loop":
 		return []string{"guard", "repeats", "wait", "ignore"}
 	case "ladder":

@@ -40,6 +40,8 @@ type Situation struct {
 	Identity *Identity `json:"identity"`
 	// FailedDrills are those whose latest result is a failure. Only a status has them.
 	FailedDrills []drill.Recorded `json:"failed_drills,omitzero"`
+	// Locks are some of the team's, with its latest deadlocks. Only a status has them.
+	Locks model.Locks `json:"locks,omitzero"`
 	// Models is nil where none is pinned.
 	Models *Models `json:"models"`
 	// Keeper is nil where nothing needs one, and Heartbeat where no deadline is pinned.

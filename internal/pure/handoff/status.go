@@ -79,6 +79,7 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	s.writeModels(b)
 	s.Identity.write(b)
 	s.writeDrills(b)
+	b.WriteString(LockLines(s.Locks, s.At))
 	for _, line := range s.memoryLines() {
 		fmt.Fprintf(b, "MEMORY  %s\n", line)
 	}

@@ -173,6 +173,8 @@ type OutputInfo struct {
 	Cut      bool `json:"cut,omitempty"`
 	Redacted bool `json:"redacted,omitempty"`
 	Lost     bool `json:"lost,omitempty"`
+	// Pruned output was lost to retention.
+	Pruned bool `json:"pruned,omitempty"`
 	// Mixed output is that of a whole tool call, of which the action was one part.
 	Mixed bool `json:"mixed,omitempty"`
 }
