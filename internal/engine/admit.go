@@ -178,7 +178,7 @@ func (g *gate) reopenTask(spec model.Spec) error {
 
 // begin records the intent of an action's next attempt.
 func (t txn) begin(a *model.Action, spec model.Spec, attempt model.Attempt) error {
-	attempt.Epoch, attempt.StartedAt = t.epoch, t.now
+	attempt.Epoch, attempt.Claim, attempt.StartedAt = t.epoch, t.claim.String(), t.now
 	freshKey := uuid.NewString()
 	if a.ID == 0 && a.IdempotencyKey != "" { // a client's own, by which it may know the effect for good
 		freshKey = a.IdempotencyKey

@@ -26,6 +26,8 @@ func (e *Engine) agenda(t txn, conversation string) ([]agenda.Item, error) {
 	}
 	for _, open := range tasks {
 		switch {
+		case open.Queued && open.ID != t.claim.Task: // another worker's
+			viewer.Hidden[open.ID] = true
 		case open.Origin != model.OfRequest:
 		case open.Conversation == conversation, t.ofOwnThread(conversation, open):
 			viewer.Own = append(viewer.Own, open.ID)
@@ -45,6 +47,9 @@ func (e *Engine) agenda(t txn, conversation string) ([]agenda.Item, error) {
 
 // ownTask is the task that the caller was started for: its run's, unless it is a firing's command beside the run's agent.
 func (e *Engine) ownTask(t txn) (string, error) {
+	if t.claim.Task != "" {
+		return t.claim.Task, nil
+	}
 	ofRun, err := e.taskOfRun(t)
 	if err != nil || e.task == "" || e.task == ofRun {
 		return ofRun, err

@@ -81,10 +81,16 @@ func (e *Engine) answer(ctx context.Context, a Answering) (done Answered, err er
 		if done.Grant, err = t.act(done.Escalation, answer, a); err != nil {
 			return err
 		}
-		if err := t.conclude(&done.Escalation, answer, done.Grant); err != nil || done.Trigger != model.TopicConflict {
+		if err := t.conclude(&done.Escalation, answer, done.Grant); err != nil {
 			return err
 		}
-		return t.reviewConflicts()
+		switch done.Trigger {
+		case model.TopicConflict:
+			return t.reviewConflicts()
+		case model.TopicParked, model.TopicDispute:
+			return t.answerQueued(done.Escalation)
+		}
+		return nil
 	})
 	return done, err
 }

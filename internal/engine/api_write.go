@@ -21,7 +21,7 @@ import (
 func (e *Engine) For(t Ticket) *Engine {
 	view := &Engine{
 		store: e.store, options: e.options, clock: e.clock, home: e.home, local: e.local, address: e.address, agent: e.agent, root: e.root, beacons: e.beacons,
-		redactor: e.redactor, homeless: e.homeless, stage: e.stage, unrecorded: e.unrecorded, task: t.Task,
+		redactor: e.redactor, homeless: e.homeless, stage: e.stage, unrecorded: e.unrecorded, task: t.Task, claim: e.claim,
 	}
 	view.options.ForAgent = true
 	view.inForce.Store(e.inForce.Load())

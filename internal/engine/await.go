@@ -92,7 +92,8 @@ func (w *waiter) settle(ctx context.Context, life model.Life) (done bool, err er
 	case probe != nil && unproved:
 		news := fmt.Sprintf("%s is unknown and its probe has not found it; waiting out the settle time of %s.", a.Key, a.Spec.Settle)
 		return false, w.pause(ctx, life, 0, news)
-	case (life == model.Orphaned || life == model.Attended) && (probe != nil || recovery.Idempotent(a, now)):
+	case (life == model.Orphaned || life == model.Attended) && (probe != nil || recovery.Idempotent(a, now)),
+		life == model.Attended && a.Attempt.Claim != "": // the command of a worker that is gone may still report
 		return false, w.pauseForOrphan(ctx, life)
 	}
 	return true, w.giveUp(ctx, life, nil)
@@ -141,8 +142,8 @@ func (w *waiter) pauseForOrphan(ctx context.Context, life model.Life) error {
 
 // ownerIsStale is true of a run that lost its lease, and may be frozen for good.
 func (e *Engine) ownerIsStale(ctx context.Context, a model.Action) (stale bool) {
-	if a.Attempt.Epoch == 0 {
-		return false
+	if stale = e.claimIsOver(ctx, a.Attempt); stale || a.Attempt.Epoch == 0 {
+		return stale
 	}
 	_ = e.read(ctx, func(t txn) error {
 		l, err := lease.Get(t.Tx, t.agent)

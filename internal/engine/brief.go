@@ -85,7 +85,7 @@ func (e *Engine) briefOfRecord(ctx context.Context, talk string) (handoff.Situat
 		}
 		s.Tasks, s.Budget = shown(tasks), t.config().Handoff.Budget
 		c, err := conversation.Get(t.Tx, t.agent, talk)
-		if err := cmp.Or(err, t.addOutputs(s.Actions, settled), t.addOwnNotes(s), t.addInstructions(s, c)); err != nil {
+		if err := cmp.Or(err, t.addOutputs(s.Actions, settled), t.addOwnNotes(s), t.addInstructions(s, c), t.dropOthersConstraints(s)); err != nil {
 			return err
 		}
 		s.Usage = c.Usage

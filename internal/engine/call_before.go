@@ -174,7 +174,8 @@ func (e *Engine) lookInto(ctx context.Context, c ToolCall, plan call.Plan, settl
 			r.related, related = append(r.related, related...), nil
 		}
 		for _, a := range related {
-			if err := e.pursue(ctx, slow, a, c.Conversation); err != nil {
+			a, err := e.lendProbe(ctx, a, p.spec)
+			if err := cmp.Or(err, e.pursue(ctx, slow, a, c.Conversation)); err != nil {
 				return nil, err
 			}
 		}

@@ -46,7 +46,7 @@ func (c *climber) other(ctx context.Context, name string) (other *Engine, err er
 		return other, nil
 	}
 	o := c.options
-	o.Agent, o.Dir, o.Environ = name, "", o.Environ.With("BACKSTAY_AGENT="+name, "BACKSTAY_TASK=", "BACKSTAY_EPOCH=")
+	o.Agent, o.Dir, o.Environ = name, "", o.Environ.With("BACKSTAY_AGENT="+name, "BACKSTAY_TASK=", "BACKSTAY_EPOCH=", ClaimVariable+"=")
 	if other, err = Open(ctx, o); err == nil {
 		c.others[name] = other
 	}

@@ -263,7 +263,7 @@ func (t txn) earlier(c model.Conversation, declared, name, target string) ([]rec
 			if err != nil {
 				return nil, err
 			}
-			unfinished[a.Task] = owner != nil && (t.interrupted(*owner) || owner.Handover != nil && owner.Status == model.TaskOpen)
+			unfinished[a.Task] = owner != nil && (t.interrupted(*owner) || (owner.Handover != nil || owner.Queued) && owner.Status == model.TaskOpen)
 		}
 		list[i] = asBranchKnows(c, recovery.Earlier{Action: a, Unfinished: unfinished[a.Task], WorkspaceChanged: lastWrite.After(a.Attempt.StartedAt)})
 	}

@@ -104,7 +104,7 @@ func (e *Engine) deliverTo(ctx context.Context, channel string) (pending bool, e
 		var p parcel
 		err := e.writeUnfenced(ctx, store.Lazy, func(t txn) (err error) {
 			if err = look(t); err == nil {
-				p, err = t.claim(channel, batch)
+				p, err = t.claimParcel(channel, batch)
 			}
 			return err
 		})

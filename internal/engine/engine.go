@@ -20,6 +20,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/pure/queue"
 	"github.com/backstay/backstay/internal/pure/redact"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/beacon"
@@ -113,6 +114,8 @@ type Engine struct {
 	// epoch and task are those of the caller's run. Outside a run they are zero.
 	epoch atomic.Int64
 	task  string
+	// claim is the one on a queued task that the caller works under, if any.
+	claim queue.Claim
 
 	// presence is this process's own beacon, lit when it first owns something.
 	presence struct {
@@ -205,6 +208,9 @@ func (e *Engine) joinRun() error {
 		return nil
 	}
 	e.task = env.Get("BACKSTAY_TASK")
+	if err := e.joinClaim(); err != nil {
+		return err
+	}
 	epoch, err := EpochIn(env)
 	e.epoch.Store(epoch)
 	return err

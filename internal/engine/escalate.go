@@ -128,7 +128,7 @@ func checkLifetime(d time.Duration) error {
 
 // askIfUnsettled keeps one question open for as long as only a person can settle the action.
 func (t txn) askIfUnsettled(a *model.Action, by string) error {
-	if id := a.Escalation; id != "" && (!a.State.Open() || a.Waived) {
+	if id := a.Escalation; id != "" && (!a.State.Open() || a.Waived || a.Away) {
 		a.Escalation = ""
 		q, err := escalation.Get(t.Tx, t.agent, id)
 		if err != nil {
@@ -140,7 +140,7 @@ func (t txn) askIfUnsettled(a *model.Action, by string) error {
 		}
 		return t.conclude(q, answer, nil)
 	}
-	if a.Escalation != "" || a.State != model.Unknown || a.Waived || recovery.Next(*a, recordedLife(a.Attempt), t.now).Move != recovery.Ask {
+	if a.Escalation != "" || a.State != model.Unknown || a.Waived || a.Away || recovery.Next(*a, recordedLife(a.Attempt), t.now).Move != recovery.Ask {
 		return nil
 	}
 	q := recovery.Question(*a)

@@ -80,7 +80,7 @@ func (g *gate) weigh(w want) (c clearance, err error) {
 		return c, err
 	}
 	if w.Forward {
-		if err := cmp.Or(g.checkOwner(), g.checkWanted(), g.checkPrecedence()); err != nil {
+		if err := cmp.Or(g.checkOwner(), g.checkClaim(), g.checkWanted(), g.checkPrecedence()); err != nil {
 			return c, err
 		}
 	}

@@ -42,7 +42,7 @@ func (e *Engine) life(a model.Action) model.Life {
 		return e.lifeOfRemote(at)
 	}
 	_, returned := e.unrecorded.Load(attemptID{a.Key, at.Number})
-	owner, light := proc.Check(at.Trace.Owner), e.beacons.Look(at.Trace.Beacon)
+	owner, light := proc.Check(at.Trace.Owner), e.beaconsOf(at).Look(at.Trace.Beacon)
 	attended := owner == proc.Alive || owner == proc.Unseen && light == beacon.Lit
 	switch {
 	case attended && !at.Detached && !returned:

@@ -29,6 +29,9 @@ func (e *Engine) lineageOf(t txn, taskID string) (l lineage, err error) {
 	if err != nil {
 		return l, err
 	}
+	if taskID, err = t.claimedFor(taskID); err != nil {
+		return l, err
+	}
 	if l.task = taskID; taskID == "" {
 		l.task = ofRun
 	}

@@ -71,6 +71,7 @@ func (m *Meter) ticket(epoch int64, talk string) Ticket {
 	if epoch != 0 && epoch == m.lease.Epoch {
 		t.Task = m.lease.Task
 	}
+	t.Task = cmp.Or(m.engine.claim.Task, t.Task)
 	return t
 }
 

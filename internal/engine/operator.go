@@ -24,7 +24,7 @@ func brandFor(dir home.Dir, family string) proc.Brand {
 // A probe or an undo is the agent's text, even when a person's command runs it.
 func marked(dir home.Dir, env Environ, line []proc.Entry) bool {
 	ours := brandFor(dir, "")
-	return env.Get("BACKSTAY_EPOCH") != "" || env.Get("BACKSTAY_RUN") != "" || env.Get("BACKSTAY_KEY") != "" || sandbox.OwnMark(env.Get) != sandbox.Mark{} ||
+	return env.Get("BACKSTAY_EPOCH") != "" || env.Get("BACKSTAY_RUN") != "" || env.Get(ClaimVariable) != "" || env.Get("BACKSTAY_KEY") != "" || sandbox.OwnMark(env.Get) != sandbox.Mark{} ||
 		slices.ContainsFunc(line, func(p proc.Entry) bool { return proc.BrandOn(p.PID).SameStore(ours) })
 }
 

@@ -21,9 +21,9 @@ type parcel struct {
 	revision int64
 }
 
-// claim drops the letters whose question has ended, and takes the rest. It takes
+// claimParcel drops the letters whose question has ended, and takes the rest. It takes
 // none under an outdated configuration, whose address may have been given up.
-func (t txn) claim(channel string, batch []outbox.Letter) (p parcel, err error) {
+func (t txn) claimParcel(channel string, batch []outbox.Letter) (p parcel, err error) {
 	standing, err := registry.StandingOf(t.Tx, t.agent)
 	if p.revision = t.inForce.Revision; err != nil || standing.Revision != p.revision {
 		return p, err

@@ -104,6 +104,9 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 	if s.Ladders, err = e.unfinishedClimbs(t); err != nil {
 		return err
 	}
+	if err := t.queueNews(s); err != nil {
+		return err
+	}
 	if s.Models, err = t.models(l.Task); err != nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (e *Engine) placeTask(t txn, added *model.Task) (fresh bool, err error) {
 	case err != nil:
 		return false, err
 	case found == nil:
-		added.Parent = cmp.Or(added.Parent, ofRun)
+		added.Parent = cmp.Or(added.Parent, t.claim.Task, ofRun)
 		return true, t.openTask(added)
 	case found.Goal == added.Goal && slices.Equal(found.Scope, added.Scope):
 		*added = *found

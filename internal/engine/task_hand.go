@@ -48,7 +48,7 @@ func (e *Engine) pack(t txn, own model.Task) (p consignment, err error) {
 	if err := cmp.Or(err, mustBeOpen(own), e.mustBeReady(t, own.ID)); err != nil {
 		return p, err
 	}
-	if len(children) > 0 || own.Origin != model.Declared {
+	if len(children) > 0 || own.Origin != model.Declared || own.Queued {
 		return p, fmt.Errorf("only a task that was added by hand and has no open subtasks can be handed over, and %q is not one.\nAdd a task for the part that is to go", own.ID)
 	}
 	line, err := t.ancestry(own.ID)

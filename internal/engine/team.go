@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/backstay/backstay/internal/storage/store"
@@ -17,5 +18,15 @@ func (t txn) team() string {
 
 // writeAcross is write for a transaction that changes what is not this agent's alone: a team's rows, or another agent's.
 func (e *Engine) writeAcross(ctx context.Context, d store.Durability, fn func(txn) error) error {
-	return e.change(ctx, store.Change{Agent: store.Everyone, Durability: d}, fenced(fn))
+	return e.writeAcrossUnfenced(ctx, d, fenced(fn))
 }
+
+func (e *Engine) writeAcrossUnfenced(ctx context.Context, d store.Durability, fn func(txn) error) error {
+	return e.change(ctx, store.Change{Agent: store.Everyone, Durability: d}, func(t txn) error {
+		t.across = true
+		return fn(t)
+	})
+}
+
+// errAcross has an agent's own transaction run again as writeAcross, once it finds that it must be one.
+var errAcross = errors.New("the transaction reaches another agent")

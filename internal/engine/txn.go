@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/queue"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -28,13 +30,16 @@ type txn struct {
 	inForce *registry.Agent
 	// posted is set if a letter was put in the outbox.
 	posted *bool
+	claim  queue.Claim
+	// across means that it may change a team's rows, and other agents'.
+	across bool
 }
 
 func (t txn) config() *config.Config { return &t.inForce.Pinned.Config }
 
 func (e *Engine) in(posted *bool, fn func(txn) error) func(*store.Tx) error {
 	return func(tx *store.Tx) error {
-		return fn(txn{tx, e.agent.ID, e.epoch.Load(), tx.Now(), e.inForce.Load(), posted})
+		return fn(txn{tx, e.agent.ID, e.epoch.Load(), tx.Now(), e.inForce.Load(), posted, e.claim, false})
 	}
 }
 
@@ -63,6 +68,9 @@ func (e *Engine) writeUnfenced(ctx context.Context, d store.Durability, fn func(
 func (e *Engine) change(ctx context.Context, c store.Change, fn func(txn) error) error {
 	posted := false
 	err := e.store.Apply(ctx, c, e.in(&posted, e.informed(fn)))
+	if errors.Is(err, errAcross) {
+		return e.writeAcrossUnfenced(ctx, c.Durability, fn)
+	}
 	if posted && err == nil && e.options.Posted != nil {
 		e.options.Posted(e)
 	}
@@ -70,8 +78,8 @@ func (e *Engine) change(ctx context.Context, c store.Change, fn func(txn) error)
 }
 
 func (t txn) fence(check func(model.Lease, int64) error) error {
-	if t.epoch == 0 {
-		return nil
+	if err := t.fenceClaim(); err != nil || t.epoch == 0 {
+		return err
 	}
 	l, err := lease.Get(t.Tx, t.agent)
 	if err != nil {
@@ -123,6 +131,8 @@ type change struct {
 	confirmed bool
 	// by is who settled it on their word.
 	by string
+	// mirrored means that it comes from a twin, which tells the others itself.
+	mirrored bool
 }
 
 // save is the one way in which an action's state is written, so that the ledger,
@@ -156,6 +166,9 @@ func (t txn) save(a *model.Action, c change) (err error) {
 	if err == nil && c.confirmed && a.Spec.Undoes != "" {
 		err = t.markCompensated(*a)
 	}
+	if err == nil && !c.mirrored {
+		err = t.tellTwins(*a, cmp.Or(c.detail, string(c.kind)))
+	}
 	return err
 }
 
@@ -184,5 +197,5 @@ func (t txn) keep(a *model.Action) error {
 	if err := t.askIfUnsettled(a, ""); err != nil {
 		return err
 	}
-	return ledger.Put(t.Tx, t.agent, a)
+	return cmp.Or(ledger.Put(t.Tx, t.agent, a), t.tellTwins(*a, ""))
 }

@@ -20,6 +20,9 @@ func staysHere(t store.Table) bool {
 	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens"}, t.Name)
 }
 
+// ofTeam is true of what a team shares. One agent's backup must not set that back for the others.
+func ofTeam(t store.Table) bool { return t.Has("team") && !t.Has(agentColumn) }
+
 // owned is the condition that selects an agent's rows.
 func owned(t store.Table) string {
 	switch {
@@ -41,7 +44,7 @@ func owned(t store.Table) string {
 // tablesOf lists those that a backup holds, each after any that it refers to.
 func tablesOf(tx *store.Tx) (version int, held []store.Table, err error) {
 	version, all, err := tx.Schema()
-	for _, t := range slices.DeleteFunc(all, staysHere) {
+	for _, t := range slices.DeleteFunc(slices.DeleteFunc(all, staysHere), ofTeam) {
 		switch {
 		case owned(t) == "":
 			return 0, nil, fmt.Errorf("the table %s belongs to no agent, action or stage, so a backup would leave it out", t.Name)

@@ -64,8 +64,8 @@ type turn struct {
 
 func (x *exchange) turn(ctx context.Context, l *link) (t turn) {
 	for tries := 1; ; tries++ {
-		var ok bool
-		if ok, t.next = l.admit(); !ok {
+		var ok, probe bool
+		if ok, probe, t.next = x.team.admit(l); !ok {
 			return t
 		}
 		t.tried, l.fault = true, x.persuade(ctx, l)
@@ -73,6 +73,7 @@ func (x *exchange) turn(ctx context.Context, l *link) (t turn) {
 			return turn{final: true}
 		}
 		l.learn(l.fault)
+		x.team.learn(l, l.fault, probe)
 		switch f := l.fault; {
 		case f == nil, f.Class == llm.BadRequest, failpoint.Off(failpoint.Fallback),
 			x.client.committed() && !failpoint.Off(failpoint.NoSplice):

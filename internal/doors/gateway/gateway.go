@@ -37,6 +37,7 @@ type Gateway struct {
 	tokens  engine.Tokens
 	meter   *engine.Meter
 	health  health
+	team    team
 	tell    func(string)
 	threads threads
 	callers memo[string, *caller]
@@ -76,6 +77,7 @@ func Start(e *engine.Engine, address string, tell func(string)) (*Gateway, error
 		Handler: g, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: log.New(io.Discard, "", 0), // the terminal may be the agent's
 	}
+	g.shareBreakers()
 	g.underWay.Go(func() { _ = g.server.Serve(l) })
 	g.underWay.Go(e.SweepTranscripts)
 	return g, nil

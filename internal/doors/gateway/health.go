@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"hash/maphash"
 	"net/url"
 	"strings"
@@ -21,6 +23,8 @@ const (
 // endpoint is one model at one address, with one set of keys.
 type endpoint struct {
 	name, base string
+	// shared is the same in every gateway that uses this model at this address, whatever its keys.
+	shared string
 
 	sync.Mutex
 	breaker breaker.Breaker
@@ -56,6 +60,7 @@ func (h *health) of(m config.Model, requested string) *endpoint {
 		}
 		u, _ := url.Parse(m.URL)
 		e = &endpoint{name: cmp.Or(plain.Short(requested, 100), "the API") + " at " + u.Host + strings.TrimSuffix(u.Path, "/v1"), base: m.Base()}
+		e.shared = fmt.Sprintf("%.16x", sha256.Sum256([]byte(e.base+" "+string(m.Protocol)+" "+requested)))
 		h.endpoints[key] = e
 	}
 	return e

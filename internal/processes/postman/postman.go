@@ -28,7 +28,7 @@ func Call(e *engine.Engine, argv []string, env engine.Environ) {
 	// With its caller's markers it would pass for a part of the caller's attempt that still runs.
 	cmd.Env = slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{"BACKSTAY_ATTEMPT", "BACKSTAY_PROBE", "BACKSTAY_RUN", "BACKSTAY_EPOCH", "BACKSTAY_HEARTBEAT", "CLAUDE_PID", "CODEX_TOOL_CALL_ID"}, name)
+		return slices.Contains([]string{"BACKSTAY_ATTEMPT", "BACKSTAY_PROBE", "BACKSTAY_RUN", "BACKSTAY_EPOCH", "BACKSTAY_CLAIM", "BACKSTAY_WORK", "BACKSTAY_HEARTBEAT", "CLAUDE_PID", "CODEX_TOOL_CALL_ID"}, name)
 	}).With("BACKSTAY_HOME=" + string(e.Home()))
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
 	if cmd.Start() == nil { // if not, the letters stay in the outbox, and status says so

@@ -60,7 +60,7 @@ func keysOf(table string) []string {
 	case "drill.custom":
 		return []string{"name", "area", "fault", "when", "step", "kill", "check"}
 	case "team":
-		return []string{"name"}
+		return []string{"name", "can"}
 	case "loop":
 		return []string{"guard", "repeats", "wait", "ignore"}
 	case "ladder":

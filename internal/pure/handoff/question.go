@@ -84,6 +84,9 @@ func Timeout(q model.Escalation, now time.Time) string {
 	if q.Trigger == model.TopicConflict {
 		return "neither is followed"
 	}
+	if q.Trigger == model.TopicParked || q.Trigger == model.TopicDispute {
+		return "the task and all that is after it go on waiting"
+	}
 	if q.Trigger == model.TopicLost {
 		return "the agent goes on"
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/queue"
 	"github.com/backstay/backstay/internal/pure/recovery"
 )
 
@@ -42,6 +43,9 @@ type Situation struct {
 	FailedDrills []drill.Recorded `json:"failed_drills,omitzero"`
 	// Models is nil where none is pinned.
 	Models *Models `json:"models"`
+	// Queue is nil unless the team's has unfinished tasks, and Claim unless the reader holds one.
+	Queue *queue.Summary    `json:"queue"`
+	Claim *queue.Assignment `json:"claim,omitempty"`
 	// Keeper is nil where nothing needs one, and Heartbeat where no deadline is pinned.
 	Schedules []Schedule `json:"schedules"`
 	Keeper    *Keeper    `json:"keeper"`

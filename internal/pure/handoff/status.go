@@ -68,6 +68,9 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	for _, p := range s.Loops {
 		fmt.Fprintf(b, "PAUSED  %s, %s, for a loop: it made %s. Let it go on with: backstay resume\n", plain.Line(p.Conversation), s.ago(p.At), plain.Line(p.Loop))
 	}
+	for _, line := range s.Queue.Lines() {
+		fmt.Fprintf(b, "QUEUE  %s\n", line)
+	}
 	for _, line := range s.Ladders {
 		fmt.Fprintf(b, "LADDER  %s\n", plain.Line(line))
 	}

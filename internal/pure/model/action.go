@@ -83,6 +83,9 @@ type Record struct {
 	Waived bool `json:"waived,omitempty"`
 	// Gap is the Event of the latest gap in which it has been looked for.
 	Gap int64 `json:"gap,omitempty"`
+	// Twins are the other agents that have it in their ledgers. Away means that its task is now with one of them.
+	Twins []string `json:"twins,omitempty"`
+	Away  bool     `json:"away,omitempty"`
 }
 
 // Wait ties an action to the question that holds it.

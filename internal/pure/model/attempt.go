@@ -4,8 +4,12 @@ import "time"
 
 // Attempt is one dispatch of an action.
 type Attempt struct {
-	Number    int       `json:"number"`
-	Epoch     int64     `json:"epoch,omitempty"`
+	Number int   `json:"number"`
+	Epoch  int64 `json:"epoch,omitempty"`
+	// Claim is the one on a queued task that it was made under.
+	Claim string `json:"claim,omitempty"`
+	// Home is the agent that made it, if that is not the one whose ledger this is.
+	Home      int64     `json:"home,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	Trace     Trace     `json:"trace"`
 	Call      *HostCall `json:"call,omitempty"`

@@ -41,5 +41,5 @@ const (
 
 // Outlasts reports whether a question has no safe default, and so stays open past its time.
 func (t Topic) Outlasts() bool {
-	return t == TopicUnknown || t == TopicGap || t == TopicDecay || t == TopicConflict
+	return t == TopicUnknown || t == TopicGap || t == TopicDecay || t == TopicConflict || t == TopicParked || t == TopicDispute
 }

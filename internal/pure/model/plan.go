@@ -22,6 +22,8 @@ type Plan struct {
 	Began []string `json:"began,omitempty"`
 	// Handover is its latest, to or from this agent.
 	Handover *Handover `json:"handover,omitempty"`
+	// Queued means that it is a task of the team's queue, which only a claim gives the right to act in.
+	Queued bool `json:"queued,omitempty"`
 }
 
 // Step is one part of a task, as its agent reports it.

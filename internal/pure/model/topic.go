@@ -61,6 +61,7 @@ var defaultModes = [...]struct {
 	{TopicLoop, Participatory}, {TopicDegraded, Transparent}, {TopicExhausted, HonestFailure},
 	{TopicIdentity, Transparent}, {TopicRelay, Transparent},
 	{TopicDrill, HonestFailure},
+	{TopicParked, Participatory}, {TopicDispute, Participatory},
 }
 
 // Of gives a topic's mode, or its default.

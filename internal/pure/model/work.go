@@ -54,6 +54,8 @@ const (
 	TaskCancelled TaskStatus = "cancelled"
 	// TaskHanded has gone to another agent.
 	TaskHanded TaskStatus = "handed"
+	// TaskRequeued has gone back to the team's queue.
+	TaskRequeued TaskStatus = "requeued"
 )
 
 // Lease is the right to be an agent's one live run.
