@@ -56,7 +56,7 @@ func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, e *engin
 func (a *app) renewClaim() *cobra.Command {
 	cmd := &cobra.Command{Use: "renew [CLAIM]", Short: "Extend a claim by its lease, or exit 122 if it is over"}
 	return a.onClaim(cmd, func(ctx context.Context, e *engine.Engine, claim string) error {
-		renewed, err := e.RenewClaim(ctx, claim)
+		renewed, err := e.RenewClaim(ctx, engine.Renewing{Claim: claim})
 		if err != nil {
 			return err
 		}

@@ -152,7 +152,7 @@ func (f *Fleet) Pin(ctx context.Context, name string, p Pinning, trusted bool, b
 			return err
 		case existing != nil && !p.Join:
 			return fmt.Errorf("the name %q belongs to an agent on this server.\nPick another with --name, or give this folder its ledger and these rules with --share", name)
-		case !trusted && (!sameJSON(was.Channels, parsed.Channels) || was.Team != parsed.Team):
+		case !trusted && (!sameJSON(was.Channels, parsed.Channels) || !sameJSON(was.Team, parsed.Team)):
 			return model.Refuse(model.ErrApproval, "channels and the team reach past one agent, and this token is for one.\nLeave them as they are, or use an operator's token for every agent")
 		}
 		return pin(tx, &registry.Agent{Name: name, Pinned: registry.Pinned{Config: parsed, Scripts: p.Scripts}}, by+" applied "+config.FileName)

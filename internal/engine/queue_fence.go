@@ -69,9 +69,13 @@ func (e *Engine) writeAcrossUnclaimed(ctx context.Context, d store.Durability, f
 	})
 }
 
-// checkClaim refuses an action in a queued task to a caller that brings no claim on it.
-// A claim that it does bring has passed the fence.
+// checkClaim refuses an action to a worker that is stopping, and one in a queued task to a caller with no claim on it.
 func (g *gate) checkClaim() error {
+	if g.claim.Task != "" {
+		if q, err := g.underClaim(g.claim); err != nil || q.Try(g.claim.Epoch).Draining && !failpoint.Off(failpoint.ClaimFence) {
+			return cmp.Or[error](err, model.Refuse(model.ErrFenced, "the worker that holds %s is stopping, so it starts no action.\nThe next try can take it up.", g.claim))
+		}
+	}
 	i := slices.IndexFunc(g.binding, func(t model.Task) bool { return t.Queued && t.ID != g.claim.Task })
 	if i < 0 || failpoint.Off(failpoint.ClaimFence) {
 		return nil

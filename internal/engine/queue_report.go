@@ -20,9 +20,16 @@ func (t txn) underClaim(c queue.Claim) (*queue.Task, error) {
 	return q, cmp.Or(err, queue.Fence(q, t.inForce.Name, c))
 }
 
+// Renewing is a worker's word that it is still there.
+type Renewing struct {
+	Claim string `json:"claim"`
+	// Draining lets no more actions start under the claim, so that its command can be stopped without cutting one off.
+	Draining bool `json:"draining,omitempty"`
+}
+
 // RenewClaim extends a claim by its lease. The error is model.ErrFenced if it is over.
-func (e *Engine) RenewClaim(ctx context.Context, claim string) (renewed queue.Try, err error) {
-	c, err := queue.ParseClaim(claim)
+func (e *Engine) RenewClaim(ctx context.Context, r Renewing) (renewed queue.Try, err error) {
+	c, err := queue.ParseClaim(r.Claim)
 	if err != nil {
 		return renewed, err
 	}
@@ -34,7 +41,7 @@ func (e *Engine) RenewClaim(ctx context.Context, claim string) (renewed queue.Tr
 			return err
 		}
 		try := q.Try(c.Epoch)
-		try.ExpiresAt = t.now.Add(try.Lease)
+		try.ExpiresAt, try.Draining = t.now.Add(try.Lease), try.Draining || r.Draining
 		renewed = *try
 		return backlog.Put(t.Tx, t.team(), *q)
 	})

@@ -32,7 +32,7 @@ func TestAKillAtAnyMomentRepeatsNoEffectAndLosesNoTask(t *testing.T) {
 			if got := ann.Action("send").State; got != "" && got != model.Confirmed {
 				t.Errorf("the first agent is left with %s", got)
 			}
-			ann.Sh("backstay doctor && backstay doctor --agent bob").Want(0)
+			wantSoundLedgers(ann, bob)
 		})
 	}
 }
@@ -176,4 +176,16 @@ func TestTheNextOwnerMustAcknowledgeWhereThatIsDemanded(t *testing.T) {
 	ann.claim("t@1").Sh(send + " && backstay queue fail --release -m later").Want(0)
 	bob.claim("t@2").Backstay("do", "--key", "next", "--", "true").Want(119)
 	bob.claim("fresh@1").Backstay("do", "--key", "other", "--", "true").Want(0)
+}
+
+func TestAHookedCallThatWasCutOffIsProbedByTheNextOwnersRule(t *testing.T) {
+	ann, bob := team(t, "[[rule]]\naction = \"deploy\"\nmatch = \"deploy {env}\"\ntarget = \"{env}\"\nprobe = \"cat ../effects\"")
+	ann.add("t")
+	const ask = `printf '{"hook_event_name":"PreToolUse","session_id":"%s","cwd":"%s","tool_name":"Bash","tool_use_id":"c1","tool_input":{"command":"deploy prod"}}' $BACKSTAY_AGENT "$PWD" > call
+		CLAUDE_PID=$$ backstay hook claude-code < call`
+	ann.work(ask+`; echo release 7 > ../effects; kill -9 $PPID $$`, "--once").Wait().Want(137)
+	bob.work(ask+"; true", "--once").Wait().Want(0, "was not run again", "release 7")
+	if s := ann.Status(); len(s.Actions) != 1 || s.Actions[0].State != model.Confirmed {
+		t.Errorf("the first agent is left with %+v", s.Actions)
+	}
 }

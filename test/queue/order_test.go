@@ -112,13 +112,16 @@ func TestSecretsAndEscapesStayOutOfWhatIsShown(t *testing.T) {
 func TestAStoppedWorkerGivesItsTaskBackUncounted(t *testing.T) {
 	ann, bob := team(t)
 	ann.add("t", "--tries", "1")
-	w := ann.work(`backstay do --key send -- sh -c '` + pause + `; echo >> ../effects'; sleep 600`)
+	w := ann.work(`backstay do --key send -- sh -c '` + pause + `; echo >> ../effects'; backstay do --key next -- sleep 600; sleep 600`)
 	ann.awaitPause()
 	w.Signal(syscall.SIGTERM)
+	ann.Await("the drain", func() bool { return ann.show("t").Live().Draining })
+	ann.With("BACKSTAY_CLAIM=t@1").Sh("backstay do --key other -- true").Want(122, "is stopping")
 	ann.letGo()
 	w.Wait().Want(0, "went back to the queue")
 	bob.claim("t@2")
 	bob.WantState("send", "confirmed")
+	bob.WantState("next", "")
 	ann.WantLines("../effects", 1)
 }
 

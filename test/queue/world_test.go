@@ -128,3 +128,10 @@ func (a agent) freeze(p *rig.Process) {
 	}
 	p.SignalGroup(syscall.SIGSTOP)
 }
+
+func wantSoundLedgers(agents ...agent) {
+	for _, a := range agents {
+		a.T.Helper()
+		a.Sh("backstay doctor | grep history").Want(0, "the hash chain holds, and the ledger agrees with it")
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
@@ -26,6 +27,8 @@ type try struct {
 	mark string
 	// renewed is a time, by this process's clock, from which the lease is sure to last its length.
 	renewed time.Time
+	// late is set once its time is up.
+	late atomic.Bool
 	// unfit means that this worker cannot run the command for any task.
 	unfit bool
 }
@@ -63,18 +66,18 @@ func (t *try) run(stop context.Context) error {
 	if reported, err := t.selfReported(ctx); reported {
 		return err
 	}
-	switch cause := context.Cause(over); {
+	switch {
 	case !result.Stopped && result.Code == 0 && stop.Err() == nil:
 		return t.finish(ctx, result)
 	case stop.Err() != nil: // a service manager signals the command too, so its exit says nothing
 		t.Tell(t.giveBack(ctx, errStopped).Error())
 		return nil
+	case t.late.Load():
+		return t.fail(ctx, "its command timed out after "+t.Timeout.String())
 	case !result.Stopped:
 		return t.fail(ctx, strings.TrimSuffix("its command "+result.String()+": "+complaint.last(t.engine.Redact), ": "))
-	case errors.Is(cause, errTimedOut):
-		return t.fail(ctx, "its command timed out after "+t.Timeout.String())
 	default:
-		return t.giveBack(ctx, cause)
+		return t.giveBack(ctx, context.Cause(over))
 	}
 }
 
@@ -94,6 +97,9 @@ func (t *try) watch(stop, held context.Context) (over context.Context, started f
 				cause = errTimedOut
 			case <-held.Done():
 				cause = context.Cause(held)
+			}
+			if t.late.Store(errors.Is(cause, errTimedOut)); held.Err() == nil {
+				_, _ = t.engine.RenewClaim(over, engine.Renewing{Claim: t.Claim, Draining: true}) // the command must stop either way
 			}
 			if proc.Check(command) != proc.Gone {
 				t.drain(over, t.Claim)
@@ -117,7 +123,7 @@ func (t *try) keep(ctx context.Context) error {
 		}
 		asked, answer := time.Now(), make(chan error, 1)
 		go func() {
-			_, err := t.engine.RenewClaim(ctx, t.Claim)
+			_, err := t.engine.RenewClaim(ctx, engine.Renewing{Claim: t.Claim})
 			answer <- err
 		}()
 		err := errors.New("the store did not answer")

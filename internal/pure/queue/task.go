@@ -143,6 +143,8 @@ type Try struct {
 	Round int           `json:"round,omitempty"`
 	// Basis is a digest of the results that it was given.
 	Basis string `json:"basis,omitempty"`
+	// Draining means that its worker is about to stop it, so it may finish actions but start none.
+	Draining bool `json:"draining,omitempty"`
 	// End is empty while it lasts.
 	End End    `json:"end,omitempty"`
 	Why string `json:"why,omitempty"`
