@@ -35,9 +35,9 @@ func (e *Engine) RenewClaim(ctx context.Context, r Renewing) (renewed queue.Try,
 	}
 	// It is flushed, or the lease could end before its holder thinks that it does. It need not keep other
 	// agents waiting: they change a running task only by writeAcross, which runs beside nothing.
-	err = e.write(ctx, store.Durable, func(t txn) error {
+	err = e.writeUnfenced(ctx, store.Durable, func(t txn) error {
 		q, err := t.underClaim(c)
-		if err != nil {
+		if err := cmp.Or(t.fenceRun(), err); err != nil {
 			return err
 		}
 		try := q.Try(c.Epoch)

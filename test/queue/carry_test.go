@@ -120,6 +120,7 @@ func TestALostClaimStartsAndChangesNothing(t *testing.T) {
 	for _, command := range []string{send, "backstay note late", "backstay queue renew", "backstay queue fail -m late", "backstay queue add more", "backstay task step start x --task t"} {
 		stale.Sh(command).Want(122, "the claim t@1 is over")
 	}
+	stale.Backstay("queue", "renew", "t@2").Want(0) // the claim that is named counts, not one left in the shell
 	ann.Backstay("do", "--task", "t", "--key", "send", "--", "touch", "../effects").Want(122, "has no claim on it")
 	stale.done("late").Want(122, "kept as evidence")
 	if d := ann.show("t"); d.State != queue.Running || d.Result != 0 || d.Texts[1] != "late" {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,7 +97,8 @@ func (a agent) work(script string, flags ...string) *rig.Process {
 // question is the id of the one that is open.
 func (a agent) question() string {
 	a.T.Helper()
-	open := append(a.Status().Escalations, a.Status().Approvals...)
+	s := a.Status()
+	open := slices.Concat(s.Escalations, s.Approvals)
 	if len(open) != 1 {
 		a.T.Fatalf("want one open question, got %+v", open)
 	}
