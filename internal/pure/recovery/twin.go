@@ -17,6 +17,10 @@ func Lags(own, twin model.Action) bool {
 	if twin.Wait != nil || twin.State == model.Denied {
 		return false
 	}
+	// A twin that has missed a result, as after a restore, must not take it back.
+	if own.State == model.Confirmed && !own.OnWord && twin.State != model.Compensated {
+		return false
+	}
 	a, b := own.Attempt, twin.Attempt
 	return own.State != twin.State || own.OnWord != twin.OnWord || !SameAttempt(a, b) || a.Trace != b.Trace ||
 		a.Result != b.Result || a.Detached != b.Detached || !a.DeadAt.Equal(b.DeadAt) || !a.HeardUntil.Equal(b.HeardUntil)

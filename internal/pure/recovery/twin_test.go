@@ -32,4 +32,10 @@ func TestATwinGetsWhatWasPromisedAndNothingThatItCouldRunOrSpend(t *testing.T) {
 	if twin.State, twin.Wait = model.Waiting, new(model.Wait); Lags(first, twin) {
 		t.Error("another agent's wait for approval is passed on")
 	}
+	first.State, twin.Wait = model.Confirmed, nil
+	for state, want := range map[model.State]bool{model.Unknown: false, model.Failed: false, model.Compensated: true} {
+		if twin.State = state; Lags(first, twin) != want {
+			t.Errorf("whether a result gives way to a twin that is %s should be %v", state, want)
+		}
+	}
 }
