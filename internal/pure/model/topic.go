@@ -62,6 +62,7 @@ var defaultModes = [...]struct {
 	{TopicIdentity, Transparent}, {TopicRelay, Transparent},
 	{TopicDrill, HonestFailure},
 	{TopicDeadlock, Transparent},
+	{TopicParked, Participatory}, {TopicDispute, Participatory},
 }
 
 // Of gives a topic's mode, or its default.
