@@ -33,6 +33,7 @@ label, "good" and "last" will do.`,
 			if done(); err != nil {
 				return err
 			}
+			shareNow(ctx, e, &c)
 			if !a.asJSON {
 				tell(fmt.Sprintf("saved %d file(s), %s, in %s more.", c.Files, plain.Size(c.Bytes), plain.Size(c.Added)))
 			}
@@ -44,7 +45,7 @@ label, "good" and "last" will do.`,
 	}
 	cmd.Flags().StringVarP(&saving.Label, "label", "m", "", "a `LABEL` to know it by")
 	cmd.Flags().BoolVar(&saving.Good, "good", false, "mark it as known to be good")
-	cmd.AddCommand(a.listCheckpoints(), a.reporting(&cobra.Command{
+	cmd.AddCommand(a.listCheckpoints(), a.shareCheckpoints(), a.reporting(&cobra.Command{
 		Use: "good ID", Short: "Mark an earlier checkpoint as known to be good", Args: takes(1, 1, "one checkpoint"), RunE: a.withAgent(a.markGood),
 	}), a.reporting(&cobra.Command{
 		Use: "drop ID", Short: "Forget a checkpoint for good", Args: takes(1, 1, "one checkpoint"), RunE: a.withAgent(a.dropCheckpoint),
@@ -80,7 +81,10 @@ func (a *app) listCheckpoints() *cobra.Command {
 			var text strings.Builder
 			table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 			for _, c := range list {
-				what := map[model.Occasion]string{model.BeforeCall: "before: ", model.BeforeStart: "before a start", model.BeforeCompaction: "before compaction"}[c.Reason]
+				what := map[model.Occasion]string{model.BeforeCall: "before: ", model.BeforeStart: "before a start", model.BeforeCompaction: "before compaction", model.ForStandby: "for a standby"}[c.Reason]
+				if e.Shares() && !c.Shared {
+					what = "(not shared) " + what
+				}
 				if c.Good {
 					what = "(good) " + what
 				}

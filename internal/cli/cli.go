@@ -65,14 +65,14 @@ enforces that. See it work: backstay demo`,
 		commands []*cobra.Command
 	}{
 		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify()}},
-		{"Act", []*cobra.Command{a.run(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
+		{"Act", []*cobra.Command{a.run(), a.handover(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
 		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
 		{"Go back", []*cobra.Command{a.checkpoint(), a.diff(), a.rollback(), a.undo(), a.memory(), a.fork(), a.merge(), a.stage(), a.backup(), a.restore()}},
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},
 		{"Trust", []*cobra.Command{a.drill(), a.score(), a.id(), a.mail()}},
 		{"Serve", []*cobra.Command{a.serve(), a.token(), a.mcp(), a.relay()}},
-		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.mcpKeep(), a.mcpUse(), a.servePrivate(), drillTrial(), drillJanitor()}},
+		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.sharer(), a.mcpKeep(), a.mcpUse(), a.servePrivate(), drillTrial(), drillJanitor()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
@@ -91,7 +91,7 @@ func version() string {
 }
 
 func (a *app) options() engine.Options {
-	return hosts.Equip(engine.Options{Environ: os.Environ(), Agent: a.agent, Dir: a.dir, Posted: callPostman, UseTool: ownCommand("mcp-use")})
+	return hosts.Equip(engine.Options{Environ: os.Environ(), Agent: a.agent, Dir: a.dir, Posted: callPostman, Saved: callSharer, UseTool: ownCommand("mcp-use")})
 }
 
 type runFunc = func(*cobra.Command, []string) error

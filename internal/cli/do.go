@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -66,6 +67,7 @@ Exit codes:
 	f.StringVar(&c.Probe, "probe", "", "shell `COMMAND` that exits 0 if the effect happened and 3 if it is absent")
 	f.Var(codes{&c.AbsentOn, notShellFailure}, "absent-on", "further exit codes of the probe that mean absent")
 	f.Var(spanOf(&settle, 0), "settle", "the longest that the effect can take to show; without it a probe can only confirm")
+	f.StringVar(&c.Fence, "fence", "", "shell `COMMAND` that exits 0 once the service refuses every epoch before BACKSTAY_EPOCH")
 	f.StringVar(&c.Undo, "undo", "", "shell `COMMAND` that reverses the effect; it reads the recorded output")
 	f.StringVar(&c.UndoProbe, "undo-probe", "", "shell `COMMAND` that exits 0 if the undo happened and 3 if it did not")
 	f.BoolVar(&c.Irreversible, "irreversible", false, "it cannot be taken back, so it needs approval and stops a compensation")
@@ -92,6 +94,8 @@ func checkDo(cmd *cobra.Command, c engine.Command, args []string) error {
 		return usage(cmd, "write --wait=%s, with the equals sign", args[0])
 	case cmd.Flags().Changed("undo-probe") && (c.UndoProbe == "" || c.Undo == ""):
 		return usage(cmd, "--undo-probe needs a command, and an --undo to look for")
+	case cmd.Flags().Changed("fence") && strings.TrimSpace(c.Fence) == "":
+		return usage(cmd, "--fence is empty, and an empty command would pass for a fence that was raised")
 	case c.Retries < 0 || c.Retries > maxRetries:
 		return usage(cmd, "--retries must be from 0 to %d", maxRetries)
 	case cmd.Flags().Changed("probe") && c.Probe == "":

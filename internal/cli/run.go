@@ -74,6 +74,7 @@ Exit codes:
 	f.SetInterspersed(false)
 	f.SortFlags = false
 	f.BoolVar(&c.Standby, "standby", false, "if another run holds the agent, wait to take over")
+	f.BoolVar(&c.KeepFiles, "keep-files", false, "after a run on another machine, go on with the files that this one has")
 	f.StringVar(&c.Task, "task", "", "the `ID` of the task to work on (default: the interrupted run's, or a new one)")
 	f.BoolVar(&fresh, "fresh", false, "restart a host in a new conversation, in place of the one that was cut off")
 	f.Var(spanOf(&c.Lease, 15*time.Second), "lease", "how long a frozen run keeps the agent")

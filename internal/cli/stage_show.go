@@ -150,7 +150,7 @@ func replayLines(r *model.Replay, workspace string) (text string) {
 		}
 	}
 	dir := strings.TrimPrefix(r.Setting.Dir+"/", workspace+"/")
-	for _, row := range [][2]string{{"in", dir}, {"with", shell.Join(variables)}, {"probe", r.Probe}, {"undo", r.Undo}, {"undo probe", r.UndoProbe}} {
+	for _, row := range [][2]string{{"in", dir}, {"with", shell.Join(variables)}, {"probe", r.Probe}, {"fence", r.Fence}, {"undo", r.Undo}, {"undo probe", r.UndoProbe}} {
 		if row[1] != "" {
 			text += "\n     " + row[0] + " " + plain.Exact(row[1])
 		}

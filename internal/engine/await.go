@@ -25,6 +25,8 @@ type waiter struct {
 	// probed is the last attempt that was probed, and probedLife how it stood then.
 	probed     int
 	probedLife model.Life
+	// fenced is the last attempt whose fence it has tried to raise.
+	fenced int
 	// orphan is the last attempt that was seen to lose its owner, and beforeOrphan the wait until then.
 	orphan       int
 	beforeOrphan time.Duration
@@ -78,6 +80,13 @@ func (w *waiter) step(ctx context.Context, life model.Life) (done bool, err erro
 // settle works on an attempt that no current owner will report on.
 func (w *waiter) settle(ctx context.Context, life model.Life) (done bool, err error) {
 	a, now := w.last, w.clock.Now()
+	if life != model.Dead && w.fenced != a.Attempt.Number {
+		tried := false
+		if w.last, tried, err = w.fenceOff(ctx, a); tried || err != nil {
+			w.fenced = a.Attempt.Number
+			return false, err
+		}
+	}
 	probe := w.probeFor(a)
 	settledAt := recovery.SettledAt(a)
 	unproved := a.LastProbe != nil && a.LastProbe.Finding == model.Absent && !settledAt.IsZero()

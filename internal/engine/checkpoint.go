@@ -29,6 +29,8 @@ type Saving struct {
 	// folder replaces the engine's own.
 	folder      string
 	mayMakeRoom bool
+	// stale means that the folder is behind another machine's, so its memory files are no new versions.
+	stale bool
 	// vouched means that Good is a person's word.
 	vouched bool
 	// event, if set, is its place in the history: the call that it comes before is already recorded.
@@ -87,7 +89,7 @@ func (e *Engine) realHome() string { return canonicalOr(string(e.home)) }
 // save stores the files before the row that names them, so a crash leaves only garbage.
 func (e *Engine) save(ctx context.Context, v *snapshot.Vault, s Saving) (c model.Checkpoint, err error) {
 	c = model.Checkpoint{ID: newID("c"), Folder: cmp.Or(s.folder, e.root), Reason: s.Reason, Label: e.storable(strings.TrimSpace(s.Label), model.MaxKeyBytes), Good: s.Good}
-	if s.Reason == model.OnRequest || s.Reason == model.BeforeMove || s.Reason == model.ForBackup {
+	if s.Reason == model.OnRequest || s.Reason == model.BeforeMove && !s.stale || s.Reason == model.ForBackup {
 		_ = e.saveMemoryOf(ctx, c.Folder) // the checkpoint holds those in the workspace either way
 	}
 	// The place in the history is read first: an effect made during the scan then counts as later.
@@ -188,6 +190,7 @@ func (e *Engine) routine(ctx context.Context, s Saving) (warning string) {
 	defer cancel()
 	switch _, err := e.Checkpoint(slow, s); {
 	case err == nil || ctx.Err() != nil:
+		e.saved()
 		return ""
 	case slow.Err() != nil:
 		return fmt.Sprintf("no checkpoint was taken, as saving the workspace took over %s. Finish the first one with: backstay checkpoint", routineWithin)
@@ -202,7 +205,7 @@ func (e *Engine) savesRoutinely() bool { return !e.homeless && !e.pinned().Confi
 func (e *Engine) Checkpoints(ctx context.Context, limit int) (list []model.Checkpoint, err error) {
 	err = e.read(ctx, func(t txn) error {
 		list, err = checkpoint.Latest(t.Tx, t.agent, e.root, limit)
-		return err
+		return cmp.Or(err, t.markShared(list))
 	})
 	return list, err
 }
@@ -237,6 +240,9 @@ func (t txn) findCheckpoint(folder, ref string) (model.Checkpoint, error) {
 func (e *Engine) FindCheckpoint(ctx context.Context, ref string) (c model.Checkpoint, err error) {
 	err = e.read(ctx, func(t txn) error {
 		c, err = t.findCheckpoint(e.root, ref)
+		found := []model.Checkpoint{c}
+		err = cmp.Or(err, t.markShared(found))
+		c = found[0]
 		return err
 	})
 	return c, err

@@ -21,6 +21,7 @@ type Command struct {
 	Argv                    []string
 	Dir                     string
 	Probe, Undo, UndoProbe  string
+	Fence                   string
 	Irreversible            bool
 	Confidence              *float64
 	AbsentOn, FailedOn      []int
@@ -62,11 +63,11 @@ func (e *Engine) DoCommand(ctx context.Context, c Command) (Result, error) {
 func (e *Engine) commandRequest(c *Command) Request {
 	r := Request{
 		Key: c.Key, Name: c.Name, Target: c.Target, Task: c.Task, Retries: c.Retries, asked: c,
-		command: &commandLine{line: shell.FromArgv(c.Argv), text: shell.Join(c.Argv), dir: c.Dir, probes: []string{c.Probe, c.UndoProbe}},
+		command: &commandLine{line: shell.FromArgv(c.Argv), text: shell.Join(c.Argv), dir: c.Dir, probes: []string{c.Probe, c.UndoProbe, c.Fence}},
 		Spec: model.Spec{
 			Fingerprint: e.Fingerprint(c.Argv...), Command: e.commandText(c.Argv), Dir: c.Dir,
 			Probe: e.capture(c.Probe, c.Dir), AbsentOn: c.AbsentOn, Settle: c.Settle,
-			Undo: e.capture(c.Undo, c.Dir), UndoProbe: e.capture(c.UndoProbe, c.Dir),
+			Undo: e.capture(c.Undo, c.Dir), UndoProbe: e.capture(c.UndoProbe, c.Dir), Fence: e.capture(c.Fence, c.Dir),
 			FailedOn: c.FailedOn, IdempotentFor: c.IdempotentFor, Irreversible: c.Irreversible, Confidence: c.Confidence,
 		},
 	}

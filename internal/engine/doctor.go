@@ -48,6 +48,7 @@ func (e *Engine) Doctor(ctx context.Context) []Check {
 		{"memory", e.checkMemory},
 		{"decay", e.checkBaseline},
 		{"drills", e.checkDrills},
+		{"shared place", e.checkSharing},
 		{"checkpoints", e.checkCheckpoints},
 	} {
 		health, detail, err := c.run(ctx)

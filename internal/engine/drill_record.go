@@ -35,7 +35,7 @@ func drilledRules(p registry.Pinned) string {
 func recoveryCommands(c config.Config) []string {
 	commands := slices.Concat(c.KeysFrom(config.KeyCommand), c.Drill.Commands())
 	for _, rule := range c.Rules {
-		commands = append(commands, rule.Probe, rule.Undo, rule.UndoProbe, rule.ContentFrom)
+		commands = append(commands, rule.Probe, rule.Undo, rule.UndoProbe, rule.Fence, rule.ContentFrom)
 	}
 	for _, l := range c.Ladders {
 		for _, s := range l.Steps {

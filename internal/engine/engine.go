@@ -52,6 +52,8 @@ type Options struct {
 	Residence func(workspace string) *Residence
 	// Posted is called after a transaction has put a letter in the outbox. It must not block.
 	Posted func(*Engine)
+	// Saved is called outside a run, when the vault holds what a shared place may lack. It must not block.
+	Saved func(*Engine)
 	// UseTool is the command that makes the tool use in ToolUseVariable, and exits as a probe or an undo would.
 	UseTool []string
 	// Fronted is set for a proxy.

@@ -56,6 +56,7 @@ func (e *Engine) saveMemoryOf(ctx context.Context, folder string) error {
 	if err := e.withMemory(ctx, folder, func(*warden) error { return nil }); err != nil {
 		return fmt.Errorf("the memory files could not be saved: %w", err)
 	}
+	e.saved()
 	return nil
 }
 

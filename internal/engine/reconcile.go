@@ -28,6 +28,9 @@ type rest struct {
 	probes int
 	until  time.Time
 	life   model.Life
+	// fences counts the tries at raising its fence.
+	fences     int
+	fenceAfter time.Time
 }
 
 // Reconciler returns one that has probed nothing yet.
@@ -83,15 +86,24 @@ func (r *Reconciler) visit(ctx context.Context, a model.Action) (model.Action, m
 		e.site.ask(remote.Settle, "", a.Key)
 	}
 	a, life, err := e.observe(ctx, a)
+	id, now := attemptID{a.Key, a.Attempt.Number}, e.clock.Now()
+	if last := r.rests[id]; err == nil && life != model.Dead && !now.Before(last.fenceAfter) {
+		tried := false
+		if a, tried, err = e.fenceOff(ctx, a); tried {
+			last.fences++
+			last.fenceAfter = e.clock.Now().Add(backoff.Delay(last.fences, time.Second, time.Minute))
+			r.rests[id], life = last, e.life(a)
+		}
+	}
 	if err != nil || !e.probeable(ctx, a, life) {
 		return a, life, err
 	}
-	id, now := attemptID{a.Key, a.Attempt.Number}, e.clock.Now()
 	last, due := r.rests[id], e.proofDue(a)
 	if now.Before(last.until) && last.life == life && (due.IsZero() || now.Before(due)) {
 		return a, life, nil
 	}
-	r.rests[id] = rest{last.probes + 1, now.Add(backoff.Delay(last.probes+1, time.Second, 5*time.Minute)), life}
+	last.probes, last.until, last.life = last.probes+1, now.Add(backoff.Delay(last.probes+1, time.Second, 5*time.Minute)), life
+	r.rests[id] = last
 	a, err = e.probe(ctx, a, e.recordedProbe(a), nil)
 	return a, life, err
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/backstay/backstay/internal/capabilities/checkpoint"
+	"github.com/backstay/backstay/internal/capabilities/seat"
 	"github.com/backstay/backstay/internal/capabilities/snapshot"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -136,12 +137,13 @@ func (e *Engine) dropAndCollect(ctx context.Context, p *Pruned, choose func(txn,
 func (t txn) droppable() ([]model.Checkpoint, error) {
 	all, err := checkpoint.All(t.Tx, t.agent)
 	moves, movesErr := checkpoint.AllMoves(t.Tx, t.agent)
-	inUse := map[string]bool{}
+	seated, seatErr := seat.Get(t.Tx, t.agent)
+	inUse := map[string]bool{seated.Checkpoint: true}
 	for _, m := range moves {
 		recent := m.State == model.MoveOpen && t.now.Sub(m.At) < t.config().Checkpoints.KeepWithin()
 		inUse[m.Checkpoint] = inUse[m.Checkpoint] || recent || m.State == model.MoveApplying || revertsMerge(m, moves)
 	}
-	return rewind.Droppable(all, inUse), cmp.Or(err, movesErr)
+	return rewind.Droppable(all, inUse), cmp.Or(err, movesErr, seatErr)
 }
 
 // vaultRoots lists everything in the vault that the record names.

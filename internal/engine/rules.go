@@ -195,6 +195,9 @@ func (e *Engine) applyRule(ctx context.Context, spec *model.Spec, part call.Part
 		spec.Probe, spec.AbsentOn = e.captureRule(m.Probe), m.Rule.AbsentOn
 		spec.Settle = recovery.LongerSettle(m.Rule.Settle, spec.Settle)
 	}
+	if m.Fence != "" {
+		spec.Fence = e.captureRule(m.Fence)
+	}
 	if m.Undo != "" {
 		spec.Undo, spec.UndoProbe = e.captureRule(m.Undo), e.captureRule(m.UndoProbe)
 	}

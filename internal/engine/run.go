@@ -31,6 +31,8 @@ type Run struct {
 	Trace model.Trace
 	// Predecessor is the lease of a run that died without clearing up, if one did.
 	Predecessor *model.Lease
+	// Asked is when the lease was asked for, by this machine's monotonic clock.
+	Asked time.Time
 	// firstCrash is the epoch in which the present row of failures began.
 	firstCrash int64
 }
@@ -55,7 +57,7 @@ func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func
 	if err := e.read(ctx, func(t txn) error { _, err := e.vacantLease(t); return err }); err != nil {
 		return nil, err
 	}
-	r := &Run{engine: e, term: term, Trace: trace}
+	r := &Run{engine: e, term: term, Trace: trace, Asked: time.Now()}
 	var epoch int64
 	err = e.writeUnfenced(ctx, store.Durable, func(t txn) error {
 		l, err := e.vacantLease(t)
@@ -69,6 +71,12 @@ func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func
 				r.Predecessor, detail = &l, fmt.Sprintf("run took over from epoch %d, whose supervisor had died", l.Epoch)
 			}
 			if err := t.incidentNow(score.Takeover, score.Unaided); err != nil {
+				return err
+			}
+		}
+		// Nobody speaks for the last run's attempts any more, even for one that it had no time to vouch for.
+		if t.epoch = l.Epoch; e.Distant() && l.Epoch > 0 {
+			if err := t.vouchForRun(t.now); err != nil {
 				return err
 			}
 		}
@@ -139,14 +147,21 @@ func (r *Run) Epoch() int64 { return r.engine.epoch.Load() }
 func (r *Run) Renew(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.engine.write(ctx, store.Lazy, func(t txn) error {
+	leave := false
+	// A shared database that lost a renewal in a crash would let the lease go while its holder counts on it.
+	err := r.engine.write(ctx, store.Durability(r.engine.Distant()), func(t txn) error {
 		l, err := lease.Get(t.Tx, t.agent)
 		if err != nil {
 			return err
 		}
 		l.ExpiresAt = t.now.Add(r.term)
-		return cmp.Or(lease.Put(t.Tx, t.agent, l), t.vouchForRun(l.ExpiresAt))
+		leave, err = r.askedToLeave(t)
+		return cmp.Or(err, lease.Put(t.Tx, t.agent, l), t.vouchForRun(l.ExpiresAt))
 	})
+	if err == nil && leave {
+		return ErrAskedToLeave
+	}
+	return err
 }
 
 // Enter records what the run is doing, and why.

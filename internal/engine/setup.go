@@ -219,7 +219,7 @@ func (e *Engine) pinnable(folder string, parsed config.Config) (registry.Pinned,
 	texts := slices.Concat(parsed.Agent.Command, []string{parsed.Agent.Health}, parsed.KeysFrom(config.KeyEnv), parsed.KeysFrom(config.KeyFile))
 	commands := slices.Concat(parsed.KeysFrom(config.KeyCommand), []string{parsed.Board.Command}, parsed.Drill.Commands())
 	for _, rule := range parsed.Rules {
-		texts, commands = append(texts, rule.Match, rule.Reason), append(commands, rule.Probe, rule.Undo, rule.UndoProbe, rule.ContentFrom)
+		texts, commands = append(texts, rule.Match, rule.Reason), append(commands, rule.Probe, rule.Undo, rule.UndoProbe, rule.Fence, rule.ContentFrom)
 		if rule.ToolUses != (policy.ToolUses{}) {
 			uses, _ := json.Marshal(rule.ToolUses)
 			texts = append(texts, string(uses))

@@ -92,6 +92,9 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 	if s.Moves, err = e.moveNews(t, func(m model.Move) bool { return t.now.Sub(m.At) < answersKept }); err != nil {
 		return err
 	}
+	if err := e.seatNews(t, s, l.Task); err != nil {
+		return err
+	}
 	if s.Memory, err = e.memoryNotices(t); err != nil {
 		return err
 	}

@@ -172,7 +172,7 @@ func (c committer) release(ctx context.Context, s model.Stage, h model.HeldActio
 	command := Command{
 		Key: key, Name: h.Name, Target: h.Target, Task: h.Task, Argv: r.Argv, program: r.Program, Dir: r.Setting.Dir, Probe: r.Probe, Undo: r.Undo, UndoProbe: r.UndoProbe,
 		Irreversible: r.Irreversible, Confidence: r.Confidence, AbsentOn: r.AbsentOn, FailedOn: r.FailedOn, Settle: r.Settle,
-		IdempotentFor: r.IdempotentFor, Retries: r.Retries, Timeout: r.Timeout, Wait: c.Wait, Streams: c.Streams,
+		Fence: r.Fence, IdempotentFor: r.IdempotentFor, Retries: r.Retries, Timeout: r.Timeout, Wait: c.Wait, Streams: c.Streams,
 	}
 	command.Stdin = nil
 	return e.DoCommand(ctx, command)

@@ -33,8 +33,8 @@ func (e *Engine) replayOfCall(s model.Stage, c ToolCall, judged []call.Judged) (
 
 // replayOf gives all that is needed to run a command later, or else why that cannot be kept.
 func (e *Engine) replayOf(s model.Stage, c Command) (*model.Replay, string) {
-	texts := append([]string{c.Probe, c.Undo, c.UndoProbe}, c.Argv...)
-	all := strings.Join([]string{shell.Join(c.Argv), c.Probe, c.Undo, c.UndoProbe}, "\n")
+	texts := append([]string{c.Probe, c.Undo, c.UndoProbe, c.Fence}, c.Argv...)
+	all := strings.Join([]string{shell.Join(c.Argv), c.Probe, c.Undo, c.UndoProbe, c.Fence}, "\n")
 	words := strings.FieldsFunc(all, func(r rune) bool { return strings.ContainsRune(" \t\n\"'=@<;|&()", r) })
 	switch {
 	case len(all) > model.MaxTextBytes || !utf8.ValidString(strings.Join(texts, c.Dir)):
@@ -49,7 +49,7 @@ func (e *Engine) replayOf(s model.Stage, c Command) (*model.Replay, string) {
 	r := &model.Replay{
 		Setting: e.settingOf(s, all, c.Dir), Probe: e.outOfView(c.Probe), Undo: e.outOfView(c.Undo), UndoProbe: e.outOfView(c.UndoProbe),
 		Irreversible: c.Irreversible, Confidence: c.Confidence, AbsentOn: c.AbsentOn, FailedOn: c.FailedOn, Settle: c.Settle,
-		IdempotentFor: c.IdempotentFor, Retries: c.Retries, Timeout: c.Timeout,
+		Fence: e.outOfView(c.Fence), IdempotentFor: c.IdempotentFor, Retries: c.Retries, Timeout: c.Timeout,
 	}
 	for _, word := range c.Argv {
 		r.Argv = append(r.Argv, e.outOfView(word))

@@ -22,6 +22,9 @@ func (e *Engine) withVault(ctx context.Context, fn func(*snapshot.Vault) error) 
 	if err != nil {
 		return fmt.Errorf("the vault of checkpoints cannot be opened: %w", err)
 	}
+	if e.Shares() {
+		e.fetchInto(ctx, v)
+	}
 	return errors.Join(fn(v), v.Close())
 }
 

@@ -17,7 +17,7 @@ const (
 // staysHere is true of what must not come back: what is true of one machine only,
 // and links and tokens, which may have been used or revoked since.
 func staysHere(t store.Table) bool {
-	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens"}, t.Name)
+	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens", "shares", "share_bundles", "share_roots", "seats"}, t.Name)
 }
 
 // owned is the condition that selects an agent's rows.

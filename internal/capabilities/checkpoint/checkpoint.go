@@ -10,6 +10,7 @@ import (
 // Put stores a new or changed checkpoint.
 func Put(tx *store.Tx, agent int64, c model.Checkpoint) error {
 	good, label := 0, ""
+	c.Shared = false
 	if c.Good {
 		good = 1
 	}

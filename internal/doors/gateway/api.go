@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/backstay/backstay/fence"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/llm"
@@ -154,6 +155,9 @@ func (x *errand) sendWith(ctx context.Context, through http.RoundTripper, secret
 	copyHeaders(request.Header, x.from.Header)
 	request.Header.Del(x.api.Credentials.Header)
 	setKey(request.Header, x.api.Credentials.Header, secret)
+	if epoch := x.agent.Epoch(); epoch > 0 {
+		fence.Token{Agent: x.agent.Name(), Epoch: epoch}.Set(request.Header)
+	}
 	if idempotencyKey != "" {
 		request.Header.Set(x.idempotencyHeader(), idempotencyKey)
 	}

@@ -5,7 +5,13 @@ func (s *supervisor) backUp() (stop func()) {
 	stopping, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)
-		s.engine.KeepBackingUp(s.stops.soft, stopping, s.Tell)
+		select {
+		case <-s.arrived:
+		case <-stopping:
+		}
+		if s.hasArrived() {
+			s.engine.KeepBackingUp(s.stops.soft, stopping, s.Tell)
+		}
 	}()
 	return func() {
 		close(stopping)

@@ -21,6 +21,7 @@ func (s *supervisor) saveMemory(ctx context.Context) {
 		}
 		warned = err != nil
 	}
-	// What the agent wrote last is saved too.
-	_ = s.engine.SaveMemory(context.WithoutCancel(ctx))
+	if !s.cutOff.Load() { // what the agent wrote last is saved too
+		_ = s.engine.SaveMemory(context.WithoutCancel(ctx))
+	}
 }

@@ -20,7 +20,19 @@ type stops struct {
 	soft, hard context.Context
 	stop       context.CancelCauseFunc
 	hurry      context.CancelFunc
+	*signalled
+}
 
+// within gives stops for one tenure, which end with the run's or before.
+func (s *stops) within() *stops {
+	inner := &stops{signalled: s.signalled}
+	inner.hard, inner.hurry = context.WithCancel(s.hard)
+	inner.soft, inner.stop = context.WithCancelCause(s.soft)
+	return inner
+}
+
+// signalled is what signals have come.
+type signalled struct {
 	mu sync.Mutex
 	// lent means that the terminal's signals are the agent's to answer.
 	lent bool
@@ -36,7 +48,7 @@ func (e signalError) Error() string { return "it got " + unix.SignalName(syscall
 const interruptedCode = 128 + int(syscall.SIGINT)
 
 func watchStops(ctx context.Context, signals <-chan os.Signal) *stops {
-	s := &stops{}
+	s := &stops{signalled: new(signalled)}
 	s.hard, s.hurry = context.WithCancel(ctx)
 	s.soft, s.stop = context.WithCancelCause(s.hard)
 	go func() {
@@ -95,9 +107,9 @@ func (s *stops) verdict(err error) (int, error) {
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(s.soft)
 	}
-	sig, signalled := errors.AsType[signalError](err)
+	sig, asked := errors.AsType[signalError](err)
 	switch {
-	case !signalled:
+	case !asked:
 		return 0, err
 	case syscall.Signal(sig) == syscall.SIGINT:
 		return interruptedCode, nil
@@ -105,7 +117,10 @@ func (s *stops) verdict(err error) (int, error) {
 	return 0, nil
 }
 
-func (s *stops) close() { s.hurry() }
+func (s *stops) close() {
+	s.hurry()
+	s.stop(nil)
+}
 
 // background runs fn until the returned function is called, which waits for it.
 func background(ctx context.Context, fn func(context.Context)) (stop func()) {

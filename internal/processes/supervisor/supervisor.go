@@ -4,10 +4,12 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
@@ -36,7 +38,9 @@ type Config struct {
 	Firing bool
 	// Standby waits for the lease in place of failing.
 	Standby bool
-	Lease   time.Duration
+	// KeepFiles leaves the workspace as it is, though the last run was on another machine.
+	KeepFiles bool
+	Lease     time.Duration
 	// Drain is the time that an action in flight gets to finish, and Grace the
 	// time between SIGTERM and SIGKILL.
 	Drain, Grace time.Duration
@@ -69,40 +73,100 @@ type supervisor struct {
 	janitor    *janitor
 	// passed has a value if the schedules were looked at since it was last taken.
 	passed chan struct{}
-	// family picks the agent's processes.
-	family func(proc.Entry) bool
+	// family picks the agent's processes, once the first tenure has begun.
+	family atomic.Pointer[func(proc.Entry) bool]
+
+	// arrived is closed once the workspace is the agent's present one.
+	arrived chan struct{}
+	// cutOff is set when a tenure has run out of time to renew.
+	cutOff atomic.Bool
+	// ended is closed once the agent of such a tenure has had what grace there was time for.
+	ended chan struct{}
+	// staying is why a handover did not come about, until the next tenure has recorded that.
+	staying string
+	// kept means that the lease goes on into the next tenure, as a standby would lack the last files.
+	kept bool
 }
 
 // Run supervises the agent until it exits 0, keeps failing, loses its lease or is
 // told to stop. The code is the one to exit with if the error is nil.
 func Run(ctx context.Context, e *engine.Engine, c Config) (code int, err error) {
-	s := &supervisor{Config: c, engine: e, reconciler: e.Reconciler(), terminal: child.JobTerminal(), passed: make(chan struct{}, 1)}
-	s.stops = watchStops(ctx, c.Signals)
-	defer s.stops.close()
-	if err := s.acquire(); err != nil {
-		return s.stops.verdict(err)
+	s := &supervisor{Config: c, engine: e, terminal: child.JobTerminal(), passed: make(chan struct{}, 1)}
+	whole := watchStops(ctx, c.Signals)
+	defer whole.close()
+	defer func() {
+		if s.janitor != nil {
+			s.janitor.dismiss()
+		}
+	}()
+	s.stops = whole
+	for again := true; again; {
+		if !s.kept {
+			if err = s.acquire(); err != nil {
+				break
+			}
+		}
+		s.stops = whole.within()
+		err = s.hold(ctx)
+		s.stops.close()
+		s.stops = whole
+		again, err = s.goOn(err)
+	}
+	return whole.verdict(err)
+}
+
+// hold is one tenure of the lease. It returns why that ended.
+func (s *supervisor) hold(ctx context.Context) (err error) {
+	s.reconciler, s.arrived, s.ended = s.engine.Reconciler(), make(chan struct{}), make(chan struct{})
+	s.cutOff.Store(false)
+	s.kept = false
+	if s.staying != "" {
+		s.Tell("going on with the agent, as " + s.staying)
+		_, s.staying = s.run.Stay(ctx, s.staying), "" // or else it is asked again
 	}
 	post := postman.NewResident()
-	post.Wake(e)
+	post.Wake(s.engine)
 	defer post.Stop()
 	defer s.backUp()()
-	stopRenewing := background(ctx, s.renew)
+	renewed := make(chan time.Time, 8)
+	stopWatching := background(ctx, func(ctx context.Context) { s.watchLease(ctx, renewed) })
+	stopRenewing := background(ctx, func(ctx context.Context) { s.renew(ctx, renewed) })
 	finished := false
 	if err = s.takeCharge(); err == nil {
 		defer background(ctx, reapOrphans)()
-		stopSaving := background(ctx, s.saveMemory)
-		stopKeeping := background(ctx, s.keepTime)
-		if s.Firing {
-			finished, err = s.fireAlone()
-		} else {
-			finished, err = s.supervise()
-		}
-		stopKeeping()
-		stopSaving()
-		s.janitor.dismiss()
+		finished, err = s.work(ctx)
 	}
+	stopWatching()
 	stopRenewing()
-	return s.stops.verdict(s.release(ctx, finished, err))
+	if s.cutOff.Load() && !finished {
+		return errCutOff
+	}
+	if s.kept {
+		return err
+	}
+	return s.release(ctx, finished, err)
+}
+
+func (s *supervisor) work(ctx context.Context) (finished bool, err error) {
+	saver := s.run.Saver()
+	stopSaving := background(ctx, s.onceArrived(s.saveMemory))
+	stopSharing := background(ctx, s.onceArrived(func(ctx context.Context) { s.keepSharing(ctx, saver) }))
+	stopKeeping := background(ctx, s.keepTime)
+	if s.Firing {
+		finished, err = s.fireAlone()
+	} else {
+		finished, err = s.supervise()
+	}
+	stopKeeping()
+	stopSharing()
+	stopSaving()
+	if errors.Is(err, context.Canceled) {
+		err = cmp.Or(context.Cause(s.stops.soft), err)
+	}
+	if unshared := s.shareLast(saver, err); unshared != nil && errors.Is(err, engine.ErrAskedToLeave) {
+		s.kept, s.staying = true, "its last checkpoint could not be shared: "+firstLine(unshared)
+	}
+	return finished, err
 }
 
 // release gives the lease up, and returns why the run ended. The loss of the
@@ -135,15 +199,21 @@ func (s *supervisor) acquire() (err error) {
 		s.run, err = s.engine.StartFiringRun(s.stops.soft, s.Lease)
 		return err
 	}
-	for waiting, wasGated := false, false; ; waiting = true {
+	defer background(s.stops.soft, s.standBy)()
+	// One that has had the lease outwaits a store that is out of reach, as it did for its first.
+	for waiting, wasGated, returning := false, false, s.run != nil; ; waiting = true {
 		if err = s.engine.RequireGate(s.stops.soft); err == nil {
 			s.run, err = s.engine.StartRun(s.stops.soft, s.Lease, s.Task, shell.Join(s.Argv))
 		}
 		// A standby that was let in outwaits a gate that has shut since, or each apply would end it.
 		gated := waiting && errors.Is(err, model.ErrBreaker)
 		// A standby has nothing better to do than to outwait a locked store too.
-		if err == nil || !s.Standby || !gated && !errors.Is(err, model.ErrFenced) && !errors.Is(err, model.ErrStore) {
+		outwaits := s.Standby && (gated || errors.Is(err, model.ErrFenced)) || (s.Standby || returning) && errors.Is(err, model.ErrStore)
+		if !outwaits {
 			return err
+		}
+		if errors.Is(err, model.ErrFenced) {
+			s.staying = "" // a standby has taken over after all
 		}
 		if gated && !wasGated {
 			s.Tell("standing by, and unable to take over: " + err.Error())
@@ -157,38 +227,29 @@ func (s *supervisor) acquire() (err error) {
 	}
 }
 
-func (s *supervisor) renew(ctx context.Context) {
-	for warned := false; sleep(ctx, s.Lease/3) == nil; {
-		err := s.run.Renew(ctx)
-		switch {
-		case errors.Is(err, model.ErrFenced):
-			s.stops.stop(s.lostLease())
-			return
-		case err != nil && !warned && ctx.Err() == nil:
-			s.Tell("the lease could not be renewed: " + err.Error())
-		}
-		warned = err != nil
-	}
-}
-
 // takeCharge clears up after a run that died, and arranges the same for this one.
 // The janitor comes first: the lease no longer names the dead run, so nothing
 // else would find its processes if this one died too.
 func (s *supervisor) takeCharge() (err error) {
-	if s.janitor, err = hire(s.Janitor, s.Environ); err != nil {
-		return fmt.Errorf("cannot start the process that clears up if this one is killed: %w", err)
+	if s.janitor == nil {
+		if s.janitor, err = hire(s.Janitor, s.Environ); err != nil {
+			return fmt.Errorf("cannot start the process that clears up if this one is killed: %w", err)
+		}
 	}
 	if dead := s.run.Predecessor; dead != nil {
 		s.janitor.send(orders{Epoch: dead.Epoch, Trace: dead.Holder, Drain: s.Drain})
 		drain(s.stops.hard, s.engine, dead.Epoch, s.Drain, s.Tell)
 		s.end(ofRun(dead.Holder), 0)
 	}
-	s.family = foundFamily(s.run.Trace, s.janitor.process)
+	if s.family.Load() == nil { // every tenure of a process has the same trace
+		s.family.Store(new(foundFamily(s.run.Trace, s.janitor.process)))
+	}
 	s.briefJanitor(model.Process{})
 	return nil
 }
 
 func (s *supervisor) supervise() (finished bool, err error) {
+	_ = s.arrive() // even if the agent is paused; its start tries again, and tells of a failure
 	failures, refused := 0, false
 	for first := true; ; first = false {
 		paused, err := s.waitOut(engine.Obstacle{}, "the run waits")
@@ -256,6 +317,9 @@ func restartNews(f *failure, delay time.Duration) string {
 // prepare settles what it can and writes the brief. The epoch moves last, so
 // that until then anything left of the last start still finds its run stopping.
 func (s *supervisor) prepare(first bool) error {
+	if err := s.arrive(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(s.stops.soft, settlePatience)
 	defer cancel()
 	if _, err := s.reconciler.Pass(ctx); err != nil && ctx.Err() == nil {

@@ -29,12 +29,17 @@ func (s *supervisor) tearDown(f *failure) {
 		grace = 0 // what a crashed agent left has nobody to shut down for
 	}
 	ctx := context.WithoutCancel(s.stops.soft)
+	if s.cutOff.Load() {
+		<-s.ended
+		s.end(*s.family.Load(), 0)
+		return
+	}
 	// Fenced or not, the processes must go.
 	if err := s.run.Enter(ctx, model.Draining, detail); errors.Is(err, model.ErrFenced) {
 		s.stops.stop(s.lostLease())
 	}
 	drain(s.stops.hard, s.engine, s.run.Epoch(), s.Drain, s.Tell)
-	s.end(s.family, grace)
+	s.end(*s.family.Load(), grace)
 }
 
 func (s *supervisor) end(family func(proc.Entry) bool, grace time.Duration) {

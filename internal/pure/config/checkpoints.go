@@ -21,7 +21,12 @@ type Checkpoints struct {
 	Quota   int64         `json:"quota,omitempty"`
 	Keep    int           `json:"keep,omitempty"`
 	KeepFor time.Duration `json:"keep_for,omitempty"`
+	Place   Place         `json:"place,omitzero"`
+	Every   time.Duration `json:"every,omitempty"`
 }
+
+// Interval is the longest that a run with a shared place leaves a change to the workspace unsaved.
+func (c Checkpoints) Interval() time.Duration { return cmp.Or(c.Every, 10*time.Second) }
 
 // rebuildable leaves out build, dist, target and vendor: people keep sources under those names too.
 const rebuildable = "node_modules __pycache__ .venv .tox .mypy_cache .pytest_cache .ruff_cache .gradle .next .nuxt .turbo .parcel-cache"
@@ -62,6 +67,10 @@ func (c *Checkpoints) set(key string, v value) (err error) {
 		}
 	case "keep_for":
 		c.KeepFor, err = v.positiveDuration()
+	case "every":
+		c.Every, err = v.positiveDuration()
+	default:
+		err = c.Place.set(key, v)
 	}
 	return err
 }

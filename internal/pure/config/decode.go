@@ -43,7 +43,7 @@ func decode(text []byte) (Config, error) {
 	}
 	return d.config, cmp.Or(
 		d.validateRules(), d.validateChannels(), d.validateSchedules(), d.validateServe(),
-		d.validateDecay(), d.validateBackup(), d.validateSearch(),
+		d.validateDecay(), d.validateBackup(), d.validatePlace(), d.validateSearch(),
 		d.validateGateway(), d.validateAPIs(), d.validateLadders(), d.validateDrill(),
 	)
 }

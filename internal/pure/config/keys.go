@@ -45,7 +45,7 @@ func keysOf(table string) []string {
 		return []string{
 			"action", "match", "tool", "by_name", "target", "content", "content_from",
 			"allow", "approve", "deny", "reason", "irreversible", "costly", "self_resolve", "max_per_task", "max_per_hour",
-			"probe", "settle", "undo", "undo_probe", "absent_on", "failed_on",
+			"probe", "settle", "fence", "undo", "undo_probe", "absent_on", "failed_on",
 		}
 	case "model":
 		return append(credentialKeys(), "protocol", "url", "model", "for", "input_price", "output_price", "cache_read_price", "cache_write_price")
@@ -82,7 +82,7 @@ func keysOf(table string) []string {
 	case "notify":
 		return []string{"kind", "name", "url", "url_file", "url_env", "secret_file", "secret_env", "user", "from", "to", "command"}
 	case "checkpoints":
-		return []string{"auto", "skip", "save", "max_file", "quota", "keep", "keep_for"}
+		return []string{"auto", "skip", "save", "max_file", "quota", "keep", "keep_for", "to", "every", "endpoint", "region", "credentials_file", "access_key_env", "secret_key_env"}
 	case "memory":
 		return []string{"paths", "skip", "load_lines", "load_bytes"}
 	case "handoff":
@@ -145,6 +145,8 @@ func setRule(r *policy.Rule, key string, v value) (err error) {
 		r.UndoProbe, r.UndoProbeTool, err = v.script()
 	case "probe":
 		r.Probe, r.ProbeTool, err = v.script()
+	case "fence":
+		r.Fence, err = v.text()
 	case "settle":
 		r.Settle = new(time.Duration)
 		*r.Settle, err = v.duration()

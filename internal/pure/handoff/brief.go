@@ -43,6 +43,7 @@ func (s Situation) bindingSections() []*section {
 		{title: "The user's rules: these hold until the user says otherwise", items: s.ruleLines(),
 			rank: rankRules, share: 25, capped: true, name: "the user's rules", more: inNotes},
 		must("You were restored from a backup", s.gapLines()),
+		must("You are on another machine", s.Arrival.Lines()),
 	}, s.branchSections(), []*section{
 		must("Unknown: may or may not have happened", s.openLines(model.Unknown)),
 		must("Still running: do not start again", s.openLines(model.Running)),

@@ -34,6 +34,10 @@ type Situation struct {
 	Ladders []string `json:"ladders"`
 	// Gap is nil unless a restore has opened one.
 	Gap *model.Gap `json:"gap"`
+	// Arrival is nil unless the run's task has changed machines.
+	Arrival *Arrival `json:"arrival,omitempty"`
+	// Unshared is why the run cannot share its checkpoints.
+	Unshared string `json:"unshared,omitempty"`
 	// Backup is nil where no destination is pinned.
 	Backup *Backup `json:"backup"`
 	// Identity is nil for an agent with none.

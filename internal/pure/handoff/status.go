@@ -85,6 +85,12 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	for _, stage := range s.Stages {
 		fmt.Fprintf(b, "STAGED  %s\n", stageLine(stage))
 	}
+	for _, line := range s.Arrival.Lines() {
+		fmt.Fprintf(b, "MOVED  %s\n", line)
+	}
+	if s.Unshared != "" {
+		fmt.Fprintf(b, "UNSHARED  a standby would start from older files: %s\n", plain.Line(s.Unshared))
+	}
 	if s.Backup != nil && s.Backup.Troubled() {
 		fmt.Fprintf(b, "BACKUPS  %s\n", s.Backup.Line(s.At))
 	}

@@ -113,6 +113,8 @@ type Spec struct {
 	AbsentOn []int          `json:"absent_on,omitempty"`
 	Settle   *time.Duration `json:"settle,omitempty"`
 	Undo     *Script        `json:"undo,omitempty"`
+	// Fence has the service refuse the writes of every epoch before the one that it is given.
+	Fence *Script `json:"fence,omitempty"`
 	// UndoProbe is the probe of the undo.
 	UndoProbe *Script `json:"undo_probe,omitempty"`
 	FailedOn  []int   `json:"failed_on,omitempty"`

@@ -24,6 +24,8 @@ type Attempt struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// HeardUntil is how long its owner's last word holds, for those who cannot see its processes.
 	HeardUntil time.Time `json:"heard_until,omitzero"`
+	// Unfenced means that the last try at raising its fence failed.
+	Unfenced bool `json:"unfenced,omitempty"`
 	// DeadAt is when it was first seen with nothing left that could still write.
 	DeadAt time.Time `json:"dead_at,omitzero"`
 	// RetryAt is when its owner means to try again.

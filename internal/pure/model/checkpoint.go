@@ -24,6 +24,8 @@ type Checkpoint struct {
 	// Tasks are those that were open.
 	Tasks        []string    `json:"tasks"`
 	Conversation *Transcript `json:"conversation,omitempty"`
+	// Shared means that it is whole in the shared place. It is worked out when asked for, and not stored.
+	Shared bool `json:"shared,omitempty"`
 	// KeptFor names what rests on it, such as a fork. Retention leaves it alone meanwhile.
 	KeptFor []string `json:"kept_for,omitempty"`
 	// DroppedFork is the id of the fork that it was taken in, once that is dropped. It then has no Folder.

@@ -120,6 +120,7 @@ type Replay struct {
 	Setting       Script         `json:"setting"`
 	Probe         string         `json:"probe,omitempty"`
 	Undo          string         `json:"undo,omitempty"`
+	Fence         string         `json:"fence,omitempty"`
 	UndoProbe     string         `json:"undo_probe,omitempty"`
 	Irreversible  bool           `json:"irreversible,omitempty"`
 	Confidence    *float64       `json:"confidence,omitempty"`

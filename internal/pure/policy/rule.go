@@ -27,6 +27,7 @@ type Rule struct {
 	Probe     string         `json:"probe,omitempty"`
 	Undo      string         `json:"undo,omitempty"`
 	UndoProbe string         `json:"undo_probe,omitempty"`
+	Fence     string         `json:"fence,omitempty"`
 	Settle    *time.Duration `json:"settle,omitempty"` // nil: the probe can only confirm
 	AbsentOn  []int          `json:"absent_on,omitempty"`
 	FailedOn  []int          `json:"failed_on,omitempty"`
@@ -51,7 +52,7 @@ type Match struct {
 	Sure bool
 	// These are shell text with the captures filled in, or empty if one that
 	// they need cannot be read.
-	Probe, Undo, UndoProbe, ContentFrom string
+	Probe, Undo, UndoProbe, Fence, ContentFrom string
 	// ToolUses are the rule's, with the values of their captures.
 	ToolUses
 	// Dir is the folder that a command acts in: its Dir, moved by git -C.
@@ -75,6 +76,7 @@ func (r Rule) apply(values lookup, content shell.Word) Match {
 		Probe:       fillCommand(r.Probe, values),
 		Undo:        fillCommand(r.Undo, values),
 		UndoProbe:   fillCommand(r.UndoProbe, values),
+		Fence:       fillCommand(r.Fence, values),
 		ContentFrom: fillCommand(r.ContentFrom, values),
 		Dir:         known(""),
 		Sure:        true,

@@ -40,7 +40,7 @@ func (r Rule) checkFields() error {
 		return invalid("action", "must be a fixed name on one line; put what varies in target")
 	case r.Match == "" && r.Tool == "" && !r.ByName:
 		return invalid("match", `is missing; add match = "./deploy.sh ..." for a command, tool = "NAME" for a tool, or by_name = true for callers that name the action`)
-	case r.ByName && r.Match+r.Tool+r.Content+r.ContentFrom+r.Probe+r.Undo+r.UndoProbe != "", r.ByName && len(r.FailedOn)+len(slotsIn(r.Target)) > 0:
+	case r.ByName && r.Match+r.Tool+r.Content+r.ContentFrom+r.Probe+r.Undo+r.UndoProbe+r.Fence != "", r.ByName && len(r.FailedOn)+len(slotsIn(r.Target)) > 0:
 		return invalid("by_name", "leaves the command, its probe and its undo to the caller; keep only action, a fixed target, and keys such as approve")
 	case r.Match != "" && r.Tool != "":
 		return invalid("tool", "cannot be used with match; write two rules with the same action")
@@ -63,7 +63,7 @@ func (r Rule) checkFields() error {
 }
 
 func (r Rule) checkTerms() error {
-	guards := r.Target+r.Content+r.ContentFrom+r.Probe+r.Undo != "" || len(r.FailedOn) > 0 || r.Terms != Terms{Allow: r.Allow, Deny: r.Deny, Reason: r.Reason}
+	guards := r.Target+r.Content+r.ContentFrom+r.Probe+r.Undo+r.Fence != "" || len(r.FailedOn) > 0 || r.Terms != Terms{Allow: r.Allow, Deny: r.Deny, Reason: r.Reason}
 	switch {
 	case r.Deny && (r.Allow || r.Approve):
 		return invalid("deny", "cannot be used with allow or approve; keep one of them")
@@ -100,7 +100,7 @@ func (r Rule) checkTemplates() error {
 		isCommand   bool
 	}{
 		{"target", r.Target, false}, {"content", r.Content, false},
-		{"content_from", r.ContentFrom, true}, {"probe", r.Probe, true}, {"undo", r.Undo, true}, {"undo_probe", r.UndoProbe, true},
+		{"content_from", r.ContentFrom, true}, {"probe", r.Probe, true}, {"undo", r.Undo, true}, {"undo_probe", r.UndoProbe, true}, {"fence", r.Fence, true},
 	} {
 		if name, ok := strayCapture(t.text, names); ok && r.Match != "" {
 			return invalid(t.field, "uses {%s}, which match does not capture; %s", name, captureAdvice(name, names))

@@ -23,7 +23,7 @@ func (r Relocation) Path(path string) string {
 // run. Their arguments stay: the same path may mean a place on another machine.
 func (r Relocation) Spec(s *model.Spec) {
 	s.Dir = r.Path(s.Dir)
-	for _, script := range []*model.Script{s.Probe, s.Undo, s.UndoProbe} {
+	for _, script := range []*model.Script{s.Probe, s.Undo, s.UndoProbe, s.Fence} {
 		if script == nil {
 			continue
 		}

@@ -37,6 +37,8 @@ const (
 type Store struct {
 	dir  string
 	lock *os.File
+	// fetch, if set, brings a missing blob from elsewhere.
+	fetch func(ID) error
 
 	mu         sync.Mutex
 	view       *view // nil until a blob is first looked for

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -106,16 +107,21 @@ func (s *Store) require(id ID) (*pack, slot, error) {
 		s.forget()
 		p, at, err = s.locate(id)
 	}
-	if p == nil && err == nil {
+	if p == nil && err == nil && s.fetch != nil {
+		if err = s.fetch(id); err == nil {
+			p, at, err = s.locate(id)
+		}
+	}
+	if p == nil && (err == nil || errors.Is(err, ErrDamaged)) {
 		_ = s.NewGeneration() // the damage is the error to report
-		err = damaged(id, "is missing, or was found damaged before")
+		err = cmp.Or(err, damaged(id, "is missing, or was found damaged before"))
 	}
 	return p, at, err
 }
 
 // Get returns a blob's plain bytes, checked against its ID.
 func (s *Store) Get(id ID) ([]byte, error) {
-	for {
+	for fetches := s.fetch != nil; ; {
 		p, at, err := s.require(id)
 		if err != nil {
 			return nil, err
@@ -125,7 +131,10 @@ func (s *Store) Get(id ID) ([]byte, error) {
 			return plain, err
 		}
 		if other, _, _ := s.locate(id); other == nil {
-			return nil, err
+			if !fetches {
+				return nil, err
+			}
+			fetches = false
 		}
 	}
 }
