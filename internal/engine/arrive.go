@@ -22,8 +22,8 @@ import (
 	"github.com/backstay/backstay/internal/system/atomicfile"
 )
 
-// site names this state folder. One that is new has a new name, as the files beside it may be anything.
-func (e *Engine) site() (string, error) {
+// seatWord names this state folder. One that is new has a new name, as the files beside it may be anything.
+func (e *Engine) seatWord() (string, error) {
 	if word, _ := os.ReadFile(e.Files().Seat()); len(word) > 0 {
 		return string(word), nil
 	}
@@ -44,7 +44,7 @@ func (e *Engine) seat(ctx context.Context) (s model.Seat, err error) {
 // came. The seat changes last, so that after a crash any machine starts from the same files.
 func (r *Run) Arrive(ctx context.Context, keepFiles bool) (told []string, err error) {
 	e := r.engine
-	site, err := e.site()
+	site, err := e.seatWord()
 	if err != nil {
 		return nil, model.Refuse(model.ErrStore, "the state folder cannot be written: %v.\nCheck that it is writable and its disk is not full.", err)
 	}

@@ -15,7 +15,7 @@ import (
 // attempt can write no more, wherever it is and whether or not it lives, so it counts as dead.
 // It reports whether it tried. The epoch is the lease's own, so the holder is never shut out.
 func (e *Engine) fenceOff(ctx context.Context, a model.Action) (_ model.Action, tried bool, err error) {
-	if a.Spec.Fence == nil || e.stage != nil {
+	if a.Spec.Fence == nil || e.site != nil || e.stage != nil {
 		return a, false, nil
 	}
 	var l model.Lease

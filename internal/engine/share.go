@@ -279,7 +279,7 @@ func (e *Engine) ShareInTurn(ctx context.Context) error {
 
 // saved has what was just put in the vault sent by another process. A run sends its own.
 func (e *Engine) saved() {
-	if e.options.Saved != nil && e.Shares() && !e.InRun() {
+	if e.options.Saved != nil && e.Shares() && !e.InRun() && e.site == nil && e.stage == nil {
 		e.options.Saved(e)
 	}
 }

@@ -4,6 +4,7 @@
 package failover_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 func TestMain(m *testing.M) {
 	machine.Init()
 	playRole()
+	_ = flag.Set("test.parallel", "10") // the tests mostly wait out leases
 	os.Exit(rig.Main(m.Run))
 }
 

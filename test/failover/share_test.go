@@ -50,7 +50,7 @@ func TestMachineWithAnEmptyVaultReadsFromS3(t *testing.T) {
 	want(t, "the repaired memory", c.Read("MEMORY.md"), a.Read("MEMORY.md"))
 	b.Backstay("rollback", "one").Want(0)
 	want(t, "the files after a rollback", b.Read("notes") == "first\n" && b.Read("deep/big") == big, true)
-	b.Backstay("doctor").Want(0, "s3://shelf/team")
+	wantIn(t, b.Backstay("doctor").Stdout, "s3://shelf/team holds 9.0 MiB")
 	want(t, "the secret is in the database", rig.SQL(t, f.Database, "SELECT count(*) FROM agents WHERE pinned LIKE '%"+bucket.SecretKey+"%'"), "0")
 
 	server.Signal(syscall.SIGKILL)

@@ -59,6 +59,9 @@ func (c *Client) Do(ctx context.Context, r engine.Request) (engine.Result, error
 
 // DoCommand is the engine's.
 func (c *Client) DoCommand(ctx context.Context, cmd engine.Command) (engine.Result, error) {
+	if cmd.Fence != "" {
+		return engine.Result{}, errors.New("--fence needs the store itself, and BACKSTAY_URL is set. Nothing was started.\nDrop the flag, or use BACKSTAY_DB")
+	}
 	ctx, effect, done, err := c.Process(ctx, cmd)
 	if err != nil {
 		return engine.Result{}, err

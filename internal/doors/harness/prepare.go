@@ -111,6 +111,7 @@ func variablesIn(text string) (env engine.Environ) {
 func withoutLiveServices(c config.Config) config.Config {
 	c.Channels, c.Serve, c.Schedules, c.Heartbeat, c.Decay, c.Canaries = nil, config.Serve{}, nil, config.Heartbeat{}, config.Decay{}, nil
 	c.Backup, c.Identity, c.Drill.RequireGate = config.Backup{}, config.Identity{}, false
+	c.Checkpoints.Place = config.Place{}
 	c.Models, c.APIs = slices.Clone(c.Models), slices.Clone(c.APIs)
 	return c
 }
