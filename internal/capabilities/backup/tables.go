@@ -21,7 +21,7 @@ func staysHere(t store.Table) bool {
 	if slices.Contains([]string{"lock_claims", "lock_books", "replicas"}, t.Name) {
 		return true // the migration says why
 	}
-	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens"}, t.Name)
+	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens", "shares", "share_bundles", "share_roots", "seats"}, t.Name)
 }
 
 // ofTeam is true of what a team shares. One agent's backup must not set that back for the others.
