@@ -131,6 +131,9 @@ func (r stageReport) summary(mostNamed int) string {
 		fmt.Fprintf(&b, "\n  and %d in .git", inGit)
 	}
 	b.WriteString(unsavedLines(r.Stage))
+	if len(r.Shared) > 0 {
+		fmt.Fprintf(&b, "\nShared state written: %q", r.Shared)
+	}
 	fmt.Fprintf(&b, "\n%d action(s) held", len(r.Held))
 	for _, h := range r.Held {
 		b.WriteString("\n  " + handoff.HeldLine(h, model.MaxTextBytes) + replayLines(h.Replay, r.Folder))
@@ -150,7 +153,7 @@ func replayLines(r *model.Replay, workspace string) (text string) {
 		}
 	}
 	dir := strings.TrimPrefix(r.Setting.Dir+"/", workspace+"/")
-	for _, row := range [][2]string{{"in", dir}, {"with", shell.Join(variables)}, {"probe", r.Probe}, {"undo", r.Undo}, {"undo probe", r.UndoProbe}} {
+	for _, row := range [][2]string{{"in", dir}, {"with", shell.Join(variables)}, {"probe", r.Probe}, {"fence", r.Fence}, {"undo", r.Undo}, {"undo probe", r.UndoProbe}} {
 		if row[1] != "" {
 			text += "\n     " + row[0] + " " + plain.Exact(row[1])
 		}

@@ -25,6 +25,8 @@ type waiter struct {
 	// probed is the last attempt that was probed, and probedLife how it stood then.
 	probed     int
 	probedLife model.Life
+	// fenced is the last attempt whose fence it has tried to raise.
+	fenced int
 	// orphan is the last attempt that was seen to lose its owner, and beforeOrphan the wait until then.
 	orphan       int
 	beforeOrphan time.Duration
@@ -78,6 +80,13 @@ func (w *waiter) step(ctx context.Context, life model.Life) (done bool, err erro
 // settle works on an attempt that no current owner will report on.
 func (w *waiter) settle(ctx context.Context, life model.Life) (done bool, err error) {
 	a, now := w.last, w.clock.Now()
+	if life != model.Dead && w.fenced != a.Attempt.Number {
+		tried := false
+		if w.last, tried, err = w.fenceOff(ctx, a); tried || err != nil {
+			w.fenced = a.Attempt.Number
+			return false, err
+		}
+	}
 	probe := w.probeFor(a)
 	settledAt := recovery.SettledAt(a)
 	unproved := a.LastProbe != nil && a.LastProbe.Finding == model.Absent && !settledAt.IsZero()
@@ -92,7 +101,8 @@ func (w *waiter) settle(ctx context.Context, life model.Life) (done bool, err er
 	case probe != nil && unproved:
 		news := fmt.Sprintf("%s is unknown and its probe has not found it; waiting out the settle time of %s.", a.Key, a.Spec.Settle)
 		return false, w.pause(ctx, life, 0, news)
-	case (life == model.Orphaned || life == model.Attended) && (probe != nil || recovery.Idempotent(a, now)):
+	case (life == model.Orphaned || life == model.Attended) && (probe != nil || recovery.Idempotent(a, now)),
+		life == model.Attended && a.Attempt.Claim != "": // the command of a worker that is gone may still report
 		return false, w.pauseForOrphan(ctx, life)
 	}
 	return true, w.giveUp(ctx, life, nil)
@@ -141,8 +151,8 @@ func (w *waiter) pauseForOrphan(ctx context.Context, life model.Life) error {
 
 // ownerIsStale is true of a run that lost its lease, and may be frozen for good.
 func (e *Engine) ownerIsStale(ctx context.Context, a model.Action) (stale bool) {
-	if a.Attempt.Epoch == 0 {
-		return false
+	if stale = e.claimIsOver(ctx, a.Attempt); stale || a.Attempt.Epoch == 0 {
+		return stale
 	}
 	_ = e.read(ctx, func(t txn) error {
 		l, err := lease.Get(t.Tx, t.agent)

@@ -20,6 +20,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/pure/queue"
 	"github.com/backstay/backstay/internal/pure/redact"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/beacon"
@@ -52,6 +53,8 @@ type Options struct {
 	Residence func(workspace string) *Residence
 	// Posted is called after a transaction has put a letter in the outbox. It must not block.
 	Posted func(*Engine)
+	// Saved is called outside a run, when the vault holds what a shared place may lack. It must not block.
+	Saved func(*Engine)
 	// UseTool is the command that makes the tool use in ToolUseVariable, and exits as a probe or an undo would.
 	UseTool []string
 	// Fronted is set for a proxy.
@@ -113,6 +116,8 @@ type Engine struct {
 	// epoch and task are those of the caller's run. Outside a run they are zero.
 	epoch atomic.Int64
 	task  string
+	// claim is the one on a queued task that the caller works under, if any.
+	claim queue.Claim
 
 	// presence is this process's own beacon, lit when it first owns something.
 	presence struct {
@@ -208,6 +213,9 @@ func (e *Engine) joinRun() error {
 		return nil
 	}
 	e.task = env.Get("BACKSTAY_TASK")
+	if err := e.joinClaim(); err != nil {
+		return err
+	}
 	epoch, err := EpochIn(env)
 	e.epoch.Store(epoch)
 	return err

@@ -30,9 +30,11 @@ func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error
 		}
 		drills, drillsErr := t.latestDrills()
 		s.FailedDrills = drill.Failures(drills)
+		locks, locksErr := t.locks()
+		s.Locks = model.Locks{Locks: firstN(locks.Locks, 20), Deadlocks: firstN(locks.Deadlocks, 3)}
 		o, ordersErr := t.allOrders()
 		s.Constraints, s.Owed = judged(o.constraints, instruct.Judge(o.all)), []model.Debt{}
-		if err = cmp.Or(err, drillsErr, ordersErr); err != nil || !t.config().Handoff.Verify {
+		if err = cmp.Or(err, drillsErr, locksErr, ordersErr); err != nil || !t.config().Handoff.Verify {
 			return err
 		}
 		owed, err := debt.All(t.Tx, t.agent)
@@ -92,6 +94,9 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 	if s.Moves, err = e.moveNews(t, func(m model.Move) bool { return t.now.Sub(m.At) < answersKept }); err != nil {
 		return err
 	}
+	if err := e.seatNews(t, s, l.Task); err != nil {
+		return err
+	}
 	if s.Memory, err = e.memoryNotices(t); err != nil {
 		return err
 	}
@@ -102,6 +107,9 @@ func (e *Engine) surroundings(t txn, s *handoff.Situation) (err error) {
 		return err
 	}
 	if s.Ladders, err = e.unfinishedClimbs(t); err != nil {
+		return err
+	}
+	if err := t.queueNews(s); err != nil {
 		return err
 	}
 	if s.Models, err = t.models(l.Task); err != nil {

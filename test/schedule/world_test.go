@@ -51,6 +51,9 @@ func moment(text string) time.Time {
 // pinAt pins a configuration as if at the given time.
 func pinAt(w *rig.World, at time.Time, config string) site {
 	w.T.Helper()
+	if time.Since(at).Abs() > time.Minute {
+		rig.NeedSQLite(w.T)
+	}
 	s := site{World: w, clock: &clock{}}
 	s.clock.nanos.Store(at.UnixNano())
 	w.Write("backstay.toml", config)
@@ -76,7 +79,9 @@ func (s site) must(err error) {
 // pass keeps time once at the given time, and delivers what that posts.
 func (s site) pass(at time.Time) handoff.Situation {
 	s.T.Helper()
-	rig.NeedSQLite(s.T)
+	if time.Since(at).Abs() > time.Minute {
+		rig.NeedSQLite(s.T)
+	}
 	ctx := context.Background()
 	s.clock.nanos.Store(at.UnixNano())
 	s.must(s.engine.KeepTime(ctx, engine.Keeping{Once: true}))

@@ -43,7 +43,7 @@ func decode(text []byte) (Config, error) {
 	}
 	return d.config, cmp.Or(
 		d.validateRules(), d.validateChannels(), d.validateSchedules(), d.validateServe(),
-		d.validateDecay(), d.validateBackup(), d.validateSearch(),
+		d.validateDecay(), d.validateBackup(), d.validatePlace(), d.validateSearch(),
 		d.validateGateway(), d.validateAPIs(), d.validateLadders(), d.validateDrill(),
 	)
 }
@@ -130,6 +130,8 @@ func (d *decoder) setter(name string, i int) func(string, value) error {
 		return func(key string, v value) error { return c.Drill.Custom[i].set(key, v) }
 	case "team":
 		return c.Team.set
+	case "retention":
+		return c.Retention.set
 	case "gateway":
 		return c.Gateway.set
 	case "builtin":

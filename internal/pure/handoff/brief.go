@@ -43,6 +43,7 @@ func (s Situation) bindingSections() []*section {
 		{title: "The user's rules: these hold until the user says otherwise", items: s.ruleLines(),
 			rank: rankRules, share: 25, capped: true, name: "the user's rules", more: inNotes},
 		must("You were restored from a backup", s.gapLines()),
+		must("You are on another machine", s.Arrival.Lines()),
 	}, s.branchSections(), []*section{
 		must("Unknown: may or may not have happened", s.openLines(model.Unknown)),
 		must("Still running: do not start again", s.openLines(model.Running)),
@@ -62,6 +63,7 @@ func (s Situation) workSections() []*section {
 		status("Confirmed: done, do not repeat", "confirmed actions", rankDone, 15, lines(s.inState(model.Confirmed), s.settledLine)),
 		status("Ran, with no proof either way: check before repeating", "unproved actions", rankWarnings, 5, lines(s.inState(model.Ended), s.settledLine)),
 		must("The safe next step", s.nextLines()),
+		{title: "Your task from the team's queue", items: s.Claim.Lines(), rank: rankTasks, share: 20, name: "lines on your task", more: "backstay queue show ID"},
 		{title: "Open tasks, in order", items: lines(s.Tasks, s.taskLine), rank: rankTasks, share: 12, name: "tasks", more: "backstay task list"},
 		status("Waiting for a person: do not go ahead in another way", "open questions", rankPeople, 5, lines(slices.DeleteFunc(s.asked(), holdsNothing), s.questionLine)),
 		status("Put before a person: you may go on meanwhile", "open questions", rankPeople, 2,
@@ -97,6 +99,7 @@ func (s Situation) backgroundSections() (all []*section) {
 	return append(all,
 		&section{title: "Search hits for the current task", items: lines(s.Hits, Hit.String), rank: rankHits, share: 6, name: "search hits", more: "backstay search TEXT"},
 		&section{title: "Models: work since then may be another model's", items: s.outageLines(), rank: rankWarnings, share: 3, name: "fallbacks", more: inStatus},
+		&section{title: "The team's queue: rely on no result that is held or disputed", items: s.Queue.Lines(), rank: rankTime, share: 5, name: "queued tasks", more: "backstay queue list"},
 		&section{title: "Schedules", items: s.scheduleLines(), rank: rankTime, share: 4, name: "schedules", more: "backstay schedule list"},
 		&section{title: "Heartbeat", items: s.heartbeatLines(), rank: rankTime, share: 3, name: "heartbeats", more: "backstay schedule list"},
 		&section{title: "Your memory files", items: s.memoryLines(), rank: rankWarnings, share: 10, name: "notices on memory files", more: inStatus},

@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/queue"
 	"github.com/backstay/backstay/internal/pure/recovery"
 )
 
@@ -34,14 +35,23 @@ type Situation struct {
 	Ladders []string `json:"ladders"`
 	// Gap is nil unless a restore has opened one.
 	Gap *model.Gap `json:"gap"`
+	// Arrival is nil unless the run's task has changed machines.
+	Arrival *Arrival `json:"arrival,omitempty"`
+	// Unshared is why the run cannot share its checkpoints.
+	Unshared string `json:"unshared,omitempty"`
 	// Backup is nil where no destination is pinned.
 	Backup *Backup `json:"backup"`
 	// Identity is nil for an agent with none.
 	Identity *Identity `json:"identity"`
 	// FailedDrills are those whose latest result is a failure. Only a status has them.
 	FailedDrills []drill.Recorded `json:"failed_drills,omitzero"`
+	// Locks are some of the team's, with its latest deadlocks. Only a status has them.
+	Locks model.Locks `json:"locks,omitzero"`
 	// Models is nil where none is pinned.
 	Models *Models `json:"models"`
+	// Queue is nil unless the team's has unfinished tasks, and Claim unless the reader holds one.
+	Queue *queue.Summary    `json:"queue"`
+	Claim *queue.Assignment `json:"claim,omitempty"`
 	// Keeper is nil where nothing needs one, and Heartbeat where no deadline is pinned.
 	Schedules []Schedule `json:"schedules"`
 	Keeper    *Keeper    `json:"keeper"`

@@ -68,6 +68,9 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	for _, p := range s.Loops {
 		fmt.Fprintf(b, "PAUSED  %s, %s, for a loop: it made %s. Let it go on with: backstay resume\n", plain.Line(p.Conversation), s.ago(p.At), plain.Line(p.Loop))
 	}
+	for _, line := range s.Queue.Lines() {
+		fmt.Fprintf(b, "QUEUE  %s\n", line)
+	}
 	for _, line := range s.Ladders {
 		fmt.Fprintf(b, "LADDER  %s\n", plain.Line(line))
 	}
@@ -79,11 +82,18 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 	s.writeModels(b)
 	s.Identity.write(b)
 	s.writeDrills(b)
+	b.WriteString(LockLines(s.Locks, s.At))
 	for _, line := range s.memoryLines() {
 		fmt.Fprintf(b, "MEMORY  %s\n", line)
 	}
 	for _, stage := range s.Stages {
 		fmt.Fprintf(b, "STAGED  %s\n", stageLine(stage))
+	}
+	for _, line := range s.Arrival.Lines() {
+		fmt.Fprintf(b, "MOVED  %s\n", line)
+	}
+	if s.Unshared != "" {
+		fmt.Fprintf(b, "UNSHARED  a standby would start from older files: %s\n", plain.Line(s.Unshared))
 	}
 	if s.Backup != nil && s.Backup.Troubled() {
 		fmt.Fprintf(b, "BACKUPS  %s\n", s.Backup.Line(s.At))

@@ -83,6 +83,9 @@ type Record struct {
 	Waived bool `json:"waived,omitempty"`
 	// Gap is the Event of the latest gap in which it has been looked for.
 	Gap int64 `json:"gap,omitempty"`
+	// Twins are the other agents that have it in their ledgers. Away means that its task is now with one of them.
+	Twins []string `json:"twins,omitempty"`
+	Away  bool     `json:"away,omitempty"`
 }
 
 // Wait ties an action to the question that holds it.
@@ -113,6 +116,8 @@ type Spec struct {
 	AbsentOn []int          `json:"absent_on,omitempty"`
 	Settle   *time.Duration `json:"settle,omitempty"`
 	Undo     *Script        `json:"undo,omitempty"`
+	// Fence has the service refuse the writes of every epoch before the one that it is given.
+	Fence *Script `json:"fence,omitempty"`
 	// UndoProbe is the probe of the undo.
 	UndoProbe *Script `json:"undo_probe,omitempty"`
 	FailedOn  []int   `json:"failed_on,omitempty"`
@@ -173,6 +178,8 @@ type OutputInfo struct {
 	Cut      bool `json:"cut,omitempty"`
 	Redacted bool `json:"redacted,omitempty"`
 	Lost     bool `json:"lost,omitempty"`
+	// Pruned output was lost to retention.
+	Pruned bool `json:"pruned,omitempty"`
 	// Mixed output is that of a whole tool call, of which the action was one part.
 	Mixed bool `json:"mixed,omitempty"`
 }

@@ -4,8 +4,12 @@ import "time"
 
 // Attempt is one dispatch of an action.
 type Attempt struct {
-	Number    int       `json:"number"`
-	Epoch     int64     `json:"epoch,omitempty"`
+	Number int   `json:"number"`
+	Epoch  int64 `json:"epoch,omitempty"`
+	// Claim is the one on a queued task that it was made under.
+	Claim string `json:"claim,omitempty"`
+	// Home is the agent that made it, if that is not the one whose ledger this is.
+	Home      int64     `json:"home,omitempty"`
 	StartedAt time.Time `json:"started_at"`
 	Trace     Trace     `json:"trace"`
 	Call      *HostCall `json:"call,omitempty"`
@@ -24,6 +28,8 @@ type Attempt struct {
 	Unseen bool `json:"unseen,omitempty"`
 	// HeardUntil is how long its owner's last word holds, for those who cannot see its processes.
 	HeardUntil time.Time `json:"heard_until,omitzero"`
+	// Unfenced means that the last try at raising its fence failed.
+	Unfenced bool `json:"unfenced,omitempty"`
 	// DeadAt is when it was first seen with nothing left that could still write.
 	DeadAt time.Time `json:"dead_at,omitzero"`
 	// RetryAt is when its owner means to try again.

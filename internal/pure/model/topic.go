@@ -61,6 +61,8 @@ var defaultModes = [...]struct {
 	{TopicLoop, Participatory}, {TopicDegraded, Transparent}, {TopicExhausted, HonestFailure},
 	{TopicIdentity, Transparent}, {TopicRelay, Transparent},
 	{TopicDrill, HonestFailure},
+	{TopicDeadlock, Transparent},
+	{TopicParked, Participatory}, {TopicDispute, Participatory},
 }
 
 // Of gives a topic's mode, or its default.
