@@ -360,7 +360,7 @@ func (w *World) showAgents() {
 	if os.Getenv(storeVariable) == "" || w.Database == "" {
 		return
 	}
-	if found, _ := filepath.Glob(filepath.Join(w.Home, "databases", "*", "agents")); len(found) == 1 {
+	if found, _ := filepath.Glob(filepath.Join(w.Home, "databases", "*", "agents")); len(found) > 0 {
 		_ = os.Symlink(found[0], filepath.Join(w.Home, "agents"))
 	}
 }

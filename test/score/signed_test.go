@@ -145,6 +145,7 @@ func TestAScoreSurvivesTheLossOfTheMachine(t *testing.T) {
 }
 
 func TestWhatACopyOfTheKeysHasPublishedEndsWithThem(t *testing.T) {
+	rig.NeedSQLite(t)
 	t.Parallel()
 	r, stranger, twin := rig.NewRelay(t), rig.Empty(t), rig.Empty(t)
 	a := newAgent(t, rig.Relays(r))
