@@ -114,7 +114,8 @@ func (c *Cutter) relay(client, server net.Conn) {
 			losing.Store(k)
 			return true
 		case HalfCommit:
-			_, _ = server.Write(data[:bytes.Index(data, k.text)])
+			start, _, _ := bytes.Cut(data, k.text)
+			_, _ = server.Write(start)
 			done(k)
 			_, _ = io.Copy(io.Discard, server) // until the server gives up
 			return false

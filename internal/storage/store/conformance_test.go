@@ -260,9 +260,9 @@ func closed(c <-chan struct{}, within time.Duration) bool {
 func TestAWriteWakesThoseWhoWaitOnItsAgent(t *testing.T) {
 	conform(t, func(t *testing.T, open opener) {
 		s := open(0)
-		own, any := s.Changed(1), s.Changed(store.Everyone)
+		own, all := s.Changed(1), s.Changed(store.Everyone)
 		must(t, s.Apply(t.Context(), store.Change{Agent: 1}, put(1, "a", "")))
-		if !closed(own, time.Second) || !closed(any, time.Second) {
+		if !closed(own, time.Second) || !closed(all, time.Second) {
 			t.Error("it woke nobody")
 		}
 	})

@@ -53,7 +53,7 @@ func (p *postgres) giveBack(w *wire) {
 	var drop []*wire
 	switch w.refused = nil; {
 	case w.broken != nil:
-		drop, p.idle = append(p.idle, w), nil
+		drop, p.idle = append([]*wire{w}, p.idle...), nil
 	case p.closed || !w.idle || len(w.queued) > 0:
 		drop = []*wire{w}
 	default:

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/backstay/backstay/internal/pure/model"
 	"time"
+
+	"github.com/backstay/backstay/internal/pure/model"
 )
 
 // Durability says whether a write must survive a power cut.

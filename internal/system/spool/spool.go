@@ -18,7 +18,7 @@ import (
 // Dir is a spool's folder. It is made when it is first needed.
 type Dir string
 
-// ErrUnreadable, from a delivery, sets the message aside so that it holds up no other.
+// ErrUnreadable is how a delivery sets the message aside so that it holds up no other.
 var ErrUnreadable = errors.New("it cannot be read")
 
 const waiting, setAside = ".waiting", ".unreadable"
