@@ -30,7 +30,7 @@ func (f *lockFlags) add(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "exit 118 at once if the lock is another's")
 }
 
-func (f *lockFlags) holder(e *engine.Engine, name, id string) lockholder.Holder {
+func (f *lockFlags) holder(e record, name, id string) lockholder.Holder {
 	within := strings.FieldsFunc(os.Getenv(lockholder.Variable), func(r rune) bool { return r == '\n' })
 	return lockholder.Holder{
 		Desk: e, Timeout: f.timeout, Signals: streams().Signals, Tell: tell,
@@ -53,7 +53,7 @@ lost, so that it can be tried again; or 122 if the lock was lost and the command
 			}
 			return nil
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			h := f.holder(e, args[0], rand.Text()[:12])
 			h.Request.Work = e.Fingerprint(args...)
 			command := exec.Command(args[1], args[2:]...)
@@ -79,7 +79,7 @@ func (a *app) takeLock() *cobra.Command {
 	var id string
 	var pid int
 	cmd := &cobra.Command{Use: "take NAME", Short: "Wait for a lock, and print its fencing number", Args: takes(1, 1, "one name")}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		h := f.holder(e, args[0], id)
 		if pid != 0 {
 			owner, err := proc.Find(pid)
@@ -104,7 +104,7 @@ func (a *app) takeLock() *cobra.Command {
 func (a *app) renewLock() *cobra.Command {
 	var r engine.LockRequest
 	cmd := &cobra.Command{Use: "renew NAME", Short: "Begin a lock's lease afresh, or exit 122 if it is lost", Args: takes(1, 1, "one name")}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		r.Name = args[0]
 		got, err := e.RenewLock(ctx, r)
 		if err != nil {
@@ -120,7 +120,7 @@ func (a *app) renewLock() *cobra.Command {
 func (a *app) releaseLock() *cobra.Command {
 	var r engine.LockRelease
 	cmd := &cobra.Command{Use: "release NAME", Short: "Give a lock up", Args: takes(1, 1, "one name")}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		r.Name, r.By = args[0], operator()
 		done, err := e.ReleaseLock(ctx, r)
 		if err != nil {
@@ -141,7 +141,7 @@ func (a *app) releaseLock() *cobra.Command {
 func (a *app) listLocks() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use: "list", Short: "List the team's locks, who waits, and its latest deadlocks", Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			list, err := e.Locks(ctx)
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ func (a *app) queue() *cobra.Command {
 	}
 	cmd.AddCommand(a.addQueued(), a.listQueue(), a.reporting(&cobra.Command{
 		Use: "show ID", Short: "Show a task with its input, its tries and its results", Args: takes(1, 1, "one task id"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			d, err := e.ShowQueued(ctx, args[0])
 			if err != nil {
 				return err
@@ -30,9 +30,9 @@ func (a *app) queue() *cobra.Command {
 			return a.report(d, d.Text())
 		}),
 	}), a.claimQueued(), a.renewClaim(), a.finishClaim(), a.failClaim(),
-		a.changeQueued("withdraw ID", "Take back a result, have the task done afresh, and hold what rests on it", (*engine.Engine).WithdrawResult),
-		a.changeQueued("retry ID", "Give a parked or cancelled task all its tries again", (*engine.Engine).RetryQueued),
-		a.changeQueued("cancel ID", "End a task that is no longer wanted, and hold what is after it", (*engine.Engine).CancelQueued))
+		a.changeQueued("withdraw ID", "Take back a result, have the task done afresh, and hold what rests on it", record.WithdrawResult),
+		a.changeQueued("retry ID", "Give a parked or cancelled task all its tries again", record.RetryQueued),
+		a.changeQueued("cancel ID", "End a task that is no longer wanted, and hold what is after it", record.CancelQueued))
 	return cmd
 }
 
@@ -56,7 +56,7 @@ func (a *app) addQueued() *cobra.Command {
 	f.StringArrayVar(&asked.Fallback.Agents, "fallback", nil, "an `AGENT` that takes it once its tries are used up; repeat it for each")
 	f.StringArrayVar(&asked.Fallback.Needs, "fallback-needs", nil, "a `CAPABILITY` that the fallback must have; repeat it for each")
 	f.Var(positive{&asked.Limit}, "tries", "give it `N` tries, and its fallback as many (default 3)")
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) (err error) {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) (err error) {
 		if asked.Input, err = input(); err != nil {
 			return err
 		}
@@ -102,7 +102,7 @@ func (a *app) listQueue() *cobra.Command {
 	var query engine.QueueQuery
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the unfinished tasks, and the latest finished ones", Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			list, err := e.ListQueue(ctx, query)
 			if err != nil {
 				return err
@@ -118,11 +118,11 @@ func (a *app) listQueue() *cobra.Command {
 	return a.reporting(cmd)
 }
 
-func (a *app) changeQueued(use, short string, change func(*engine.Engine, context.Context, engine.QueueChange) (queue.Task, error)) *cobra.Command {
+func (a *app) changeQueued(use, short string, change func(record, context.Context, engine.QueueChange) (queue.Task, error)) *cobra.Command {
 	var c engine.QueueChange
 	cmd := &cobra.Command{
 		Use: use, Short: short, Args: takes(1, 1, "one task id"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			c.ID = args[0]
 			return a.confirmQueued(change(e, ctx, c))
 		}),

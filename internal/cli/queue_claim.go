@@ -22,7 +22,7 @@ func (a *app) claimQueued() *cobra.Command {
 		Long: `Take the first task that is ready for this agent, or exit 3 if there is none. Put the
 claim in BACKSTAY_CLAIM for all that works on it, and renew it. backstay work does all that.`,
 		Example: `  BACKSTAY_CLAIM=$(backstay queue claim --lease 10m) && export BACKSTAY_CLAIM`,
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			got, err := e.ClaimNext(ctx, c)
 			if err != nil {
 				return err
@@ -41,9 +41,9 @@ claim in BACKSTAY_CLAIM for all that works on it, and renew it. backstay work do
 }
 
 // onClaim completes a command that takes a claim, from its argument or from the environment.
-func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, e *engine.Engine, claim string) error) *cobra.Command {
+func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, e record, claim string) error) *cobra.Command {
 	cmd.Args = takes(0, 1, "one claim at most")
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		claim := cmp.Or(strings.Join(args, ""), os.Getenv(engine.ClaimVariable))
 		if claim == "" {
 			return usage(cmd, "there is no claim: give what queue claim printed, or set %s", engine.ClaimVariable)
@@ -55,7 +55,7 @@ func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, e *engin
 
 func (a *app) renewClaim() *cobra.Command {
 	cmd := &cobra.Command{Use: "renew [CLAIM]", Short: "Extend a claim by its lease, or exit 122 if it is over"}
-	return a.onClaim(cmd, func(ctx context.Context, e *engine.Engine, claim string) error {
+	return a.onClaim(cmd, func(ctx context.Context, e record, claim string) error {
 		renewed, err := e.RenewClaim(ctx, engine.Renewing{Claim: claim})
 		if err != nil {
 			return err
@@ -71,7 +71,7 @@ func (a *app) finishClaim() *cobra.Command {
 the claim is over it exits 122, and the result is kept as evidence.`,
 	}
 	result := textFlags(cmd, "result", "that the tasks after it are given")
-	return a.onClaim(cmd, func(ctx context.Context, e *engine.Engine, claim string) error {
+	return a.onClaim(cmd, func(ctx context.Context, e record, claim string) error {
 		text, err := result()
 		if err != nil {
 			return err
@@ -87,7 +87,7 @@ func (a *app) failClaim() *cobra.Command {
 	cmd.Flags().BoolVar(&f.Final, "final", false, "give up the tries that are left, so it goes to its fallback or is parked")
 	cmd.Flags().BoolVar(&f.Release, "release", false, "do not count the try, as the fault is not the task's")
 	cmd.MarkFlagsMutuallyExclusive("final", "release")
-	return a.onClaim(cmd, func(ctx context.Context, e *engine.Engine, claim string) error {
+	return a.onClaim(cmd, func(ctx context.Context, e record, claim string) error {
 		f.Claim = claim
 		return a.confirmQueued(e.FailClaim(ctx, f))
 	})

@@ -7,16 +7,26 @@ import (
 
 	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/processes/lockholder"
+	"github.com/backstay/backstay/internal/processes/supervisor"
+	"github.com/backstay/backstay/internal/processes/worker"
+	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/crdt"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/pure/queue"
 )
 
 // record is an agent for the commands that work on a server too: the engine, or a client of it.
 type record interface {
-	Name() string
+	supervisor.Agent
+	worker.Desk
+	lockholder.Desk
+	Fingerprint(texts ...string) string
+	Settings() config.Agent
+	Root() string
 	Rules() policy.Rules
-	Close() error
 
 	DoCommand(context.Context, engine.Command) (engine.Result, error)
 	Resolve(context.Context, engine.Resolution) (handoff.Action, error)
@@ -48,6 +58,24 @@ type record interface {
 	WithdrawNote(ctx context.Context, id int64) (model.Note, error)
 	Acknowledge(context.Context, handoff.Ack) (engine.Acknowledged, error)
 	AdmitLoss(ctx context.Context, words string) (engine.Acknowledged, error)
+
+	Enqueue(context.Context, engine.Queueing) (queue.Task, error)
+	ListQueue(context.Context, engine.QueueQuery) (engine.QueueList, error)
+	CancelQueued(context.Context, engine.QueueChange) (queue.Task, error)
+	RetryQueued(context.Context, engine.QueueChange) (queue.Task, error)
+	WithdrawResult(context.Context, engine.QueueChange) (queue.Task, error)
+	Locks(context.Context) (model.Locks, error)
+	WriteState(context.Context, crdt.Write) (engine.StateWritten, error)
+	ReadState(context.Context, engine.StateQuery) (crdt.Value, error)
+	ListState(context.Context) (engine.StateList, error)
+}
+
+// introduce is for a command that passes the agent's name and settings on.
+func introduce(ctx context.Context, r record) error {
+	if c, remote := r.(*client.Client); remote {
+		return c.Introduce(ctx)
+	}
+	return nil
 }
 
 func (a *app) openRecord(ctx context.Context) (record, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/doors/gateway"
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
@@ -47,9 +48,17 @@ Exit codes:
 			}
 			return nil
 		},
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
-			if err := a.completeRun(&c, e, args); err != nil {
+		RunE: a.withRecord(func(ctx context.Context, r record, args []string) error {
+			if err := introduce(ctx, r); err != nil {
 				return err
+			}
+			if err := a.completeRun(&c, r, args); err != nil {
+				return err
+			}
+			e, direct := r.(*engine.Engine)
+			if !direct {
+				code, err := supervisor.RunRemote(ctx, r.(*client.Client), c)
+				return orCode(err, code)
 			}
 			if _, err := e.Report(ctx, c.Task); c.Task != "" && err != nil {
 				tell("no task is named " + c.Task + " yet, so it has no scope. To see those that there are: backstay task list")
@@ -102,7 +111,7 @@ func supervise(ctx context.Context, e *engine.Engine, c supervisor.Config) (code
 }
 
 // completeRun fills in what the flags left to the pinned configuration.
-func (a *app) completeRun(c *supervisor.Config, e *engine.Engine, args []string) (err error) {
+func (a *app) completeRun(c *supervisor.Config, e record, args []string) (err error) {
 	pinned := e.Settings()
 	c.Argv = args
 	if c.Dir, err = filepath.Abs(a.dir); len(args) == 0 {
@@ -120,7 +129,7 @@ func (a *app) completeRun(c *supervisor.Config, e *engine.Engine, args []string)
 	return errors.Join(err, completeSupervisor(c, e))
 }
 
-func completeSupervisor(c *supervisor.Config, e *engine.Engine) error {
+func completeSupervisor(c *supervisor.Config, e record) error {
 	self, err := os.Executable()
 	c.Janitor = []string{self, "janitor", "--agent", e.Name()}
 	c.Environ, c.Tell = os.Environ(), tell
@@ -133,7 +142,7 @@ func (a *app) janitor() *cobra.Command {
 		Use:    "janitor",
 		Hidden: true,
 		Run: func(cmd *cobra.Command, _ []string) {
-			supervisor.Janitor(cmd.Context(), os.Stdin, func() (*engine.Engine, error) { return engine.Open(cmd.Context(), a.options()) })
+			supervisor.Janitor(cmd.Context(), os.Stdin, func() (supervisor.Agent, error) { return a.openRecord(cmd.Context()) })
 		},
 	}
 }

@@ -36,7 +36,7 @@ func (a *app) state() *cobra.Command {
 func (a *app) writeState(op crdt.Op, operands, short string) *cobra.Command {
 	w, count := crdt.Write{Op: op}, len(strings.Fields(operands))
 	cmd := &cobra.Command{Use: string(op) + " " + operands, Short: short, Args: takes(count, count, operands)}
-	cmd.RunE = a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+	cmd.RunE = a.withRecord(func(ctx context.Context, e record, args []string) error {
 		for _, flag := range []string{"key", "seen"} {
 			if f := cmd.Flags().Lookup(flag); f != nil && f.Changed && f.Value.String() == "" {
 				return usage(cmd, "--%s is empty", flag)
@@ -84,7 +84,7 @@ func tellConflicts(v crdt.Value) {
 func (a *app) getState() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use: "get counter|set|map|log NAME [FIELD]", Short: "Read one, with each text in quotes and who wrote it", Args: takes(2, 3, "a kind, a name and at most one field"),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) error {
 			v, err := e.ReadState(ctx, engine.StateQuery{Kind: crdt.Kind(args[0]), Name: args[1], Field: append(args, "")[2]})
 			if err != nil {
 				return err
@@ -116,7 +116,7 @@ func valueText(v crdt.Value) string {
 func (a *app) listState() *cobra.Command {
 	return a.reporting(&cobra.Command{
 		Use: "list", Short: "List the shared objects", Args: noArguments(),
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error {
+		RunE: a.withRecord(func(ctx context.Context, e record, _ []string) error {
 			list, err := e.ListState(ctx)
 			if err != nil {
 				return err

@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) work() *cobra.Command {
-	c := worker.Config{Equip: ownGateway, Tell: tell}
+	c := worker.Config{Tell: tell}
 	cmd := &cobra.Command{
 		Use:   "work [flags] [-- COMMAND...]",
 		Short: "Take tasks from the team's queue, and run a command for each",
@@ -32,7 +32,13 @@ Exit codes:
   125      backstay failed, or bad usage
   126/127  the command could not be started`,
 		Example: `  backstay work -- sh -c './review.sh < "$BACKSTAY_INPUT"'`,
-		RunE: a.withAgent(func(ctx context.Context, e *engine.Engine, args []string) (err error) {
+		RunE: a.withRecord(func(ctx context.Context, e record, args []string) (err error) {
+			if err := introduce(ctx, e); err != nil {
+				return err
+			}
+			c.Equip = func(claim string, env engine.Environ) (engine.Environ, func(), error) {
+				return ownGateway(ctx, e, claim, env)
+			}
 			c.Argv, c.Environ = args, os.Environ()
 			if c.Dir, err = filepath.Abs(a.dir); len(args) == 0 {
 				c.Argv, c.Dir, err = e.Settings().Command, e.Root(), nil
@@ -63,13 +69,18 @@ Exit codes:
 }
 
 // ownGateway gives each try a gateway of its own, so that its writes to APIs are made under its claim.
-func ownGateway(e *engine.Engine, env engine.Environ) (engine.Environ, func(), error) {
-	if !e.Config().HasGateway() {
+func ownGateway(ctx context.Context, r record, claim string, env engine.Environ) (engine.Environ, func(), error) {
+	e, direct := r.(*engine.Engine)
+	if !direct || !e.Config().HasGateway() {
 		return env, func() {}, nil
 	}
-	g, err := gateway.Start(e, "127.0.0.1:0", tell)
+	e, err := e.Under(ctx, claim)
 	if err != nil {
 		return nil, nil, err
 	}
-	return g.Equip(env, e.Epoch()), func() { _ = g.Close() }, nil // it has told of any count that it could not write
+	g, err := gateway.Start(e, "127.0.0.1:0", tell)
+	if err != nil {
+		return nil, nil, errors.Join(err, e.Close())
+	}
+	return g.Equip(env, e.Epoch()), func() { _, _ = g.Close(), e.Close() }, nil // it has told of any count that it could not write
 }

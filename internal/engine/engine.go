@@ -210,7 +210,7 @@ func (e *Engine) joinRun() error {
 		return nil
 	}
 	e.task = env.Get("BACKSTAY_TASK")
-	if err := e.joinClaim(); err != nil {
+	if err := e.joinClaim(e.options.Environ.Get(ClaimVariable)); err != nil {
 		return err
 	}
 	epoch, err := EpochIn(env)

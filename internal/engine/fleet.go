@@ -51,9 +51,9 @@ func (f *Fleet) Close() error { return f.base.Close() }
 
 // Caller is who a request comes from.
 type Caller struct {
-	Operator           bool
-	Epoch              int64
-	Task, Conversation string
+	Operator                  bool
+	Epoch                     int64
+	Task, Conversation, Claim string
 }
 
 func (f *Fleet) agent(ctx context.Context, name string) (agent *registry.Agent, err error) {
@@ -103,7 +103,7 @@ func (f *Fleet) For(ctx context.Context, name string, c Caller) (*Engine, error)
 	if own := f.base; own.agent.ID == agent.ID && !own.homeless { // a program's own server, in its workspace
 		e.site.workspace = own
 	}
-	return e, errors.Join(e.checkName("task", c.Task), e.checkName("conversation", c.Conversation))
+	return e, errors.Join(e.joinClaim(c.Claim), e.checkName("task", c.Task), e.checkName("conversation", c.Conversation))
 }
 
 // At tells a request's engine of its caller's machine, and lets it ask for more.
@@ -203,6 +203,17 @@ func (f *Fleet) own(ctx context.Context, name string) (*Engine, error) {
 	e := f.view(agent, "/")
 	e.options.Environ, e.options.Posted = f.base.options.Environ, nil
 	return e, e.Files().Make()
+}
+
+// Prune drops what an agent's retention says is old, if that is due.
+func (f *Fleet) Prune(ctx context.Context, name string) error {
+	e, err := f.own(ctx, name)
+	for more := true; more && err == nil; {
+		var pruned RecordPruned
+		pruned, err = e.PruneRecordIfDue(ctx)
+		more = pruned.More
+	}
+	return err
 }
 
 // Tend ends an agent's questions whose time is over, and sends its notifications.

@@ -49,9 +49,9 @@ func NewLocal(o Options) (*Local, error) {
 func (l *Local) Root() string { return l.e.root }
 
 // Use gives it a folder for its beacons, and the hashes of the scripts that are pinned.
-func (l *Local) Use(files home.Agent, scripts map[string]string) {
+func (l *Local) Use(state home.Dir, files home.Agent, scripts map[string]string) {
 	if beacons := beacon.Dir(files.Beacons()); beacons != l.e.beacons {
-		l.e.beacons = beacons
+		l.e.beacons, l.e.home, l.e.brand = beacons, state, proc.BrandOn(os.Getpid())
 	}
 	l.e.inForce.Store(&registry.Agent{Pinned: registry.Pinned{Scripts: scripts}})
 }

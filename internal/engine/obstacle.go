@@ -22,12 +22,12 @@ const causeWindow = 10 * time.Second
 
 // Obstacle is what an agent was last turned away from. It is zero if there is nothing.
 type Obstacle struct {
-	Key       string
-	Questions []string
+	Key       string   `json:"key,omitempty"`
+	Questions []string `json:"questions,omitempty"`
 	// Answered means that a person has answered a question that this start met.
-	Answered bool
+	Answered bool `json:"answered,omitempty"`
 	// Paused lists the conversations of its task that the loop guard has just paused.
-	Paused []string
+	Paused []string `json:"paused,omitempty"`
 }
 
 // Obstacle finds what the agent, which has just exited, ran into. If certain is
@@ -67,7 +67,9 @@ func (r *Run) Obstacle(ctx context.Context, certain bool) (o Obstacle, err error
 // Holdup is what keeps an agent from getting past an obstacle. It is zero if nothing does.
 type Holdup struct {
 	// For is what is waited for, On what about, and Advice what a person can do.
-	For, On, Advice string
+	For    string `json:"for,omitempty"`
+	On     string `json:"on,omitempty"`
+	Advice string `json:"advice,omitempty"`
 }
 
 // Holdup says what must happen before the agent is worth starting. A pause holds

@@ -19,8 +19,7 @@ import (
 const ClaimVariable = "BACKSTAY_CLAIM"
 
 // joinClaim takes on the claim that this process was started under, and its task.
-func (e *Engine) joinClaim() (err error) {
-	text := e.options.Environ.Get(ClaimVariable)
+func (e *Engine) joinClaim(text string) (err error) {
 	if text == "" {
 		return nil
 	}
@@ -36,6 +35,17 @@ func (e *Engine) Under(ctx context.Context, claim string) (*Engine, error) {
 	o := e.options
 	o.Agent, o.Environ = e.agent.Name, o.Environ.With("BACKSTAY_AGENT="+e.agent.Name, ClaimVariable+"="+claim)
 	return Open(ctx, o)
+}
+
+// BriefUnder is the brief of the task that a claim is on.
+func (e *Engine) BriefUnder(ctx context.Context, claim string) (string, error) {
+	under, err := e.Under(ctx, claim)
+	if err != nil {
+		return "", err
+	}
+	defer under.Close()
+	brief, err := under.Briefed(ctx, 0)
+	return brief.Text, err
 }
 
 // BrandWorker makes all that this process starts known as an agent's, even if it scrubs its environment.

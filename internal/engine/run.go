@@ -25,6 +25,11 @@ type Run struct {
 	term   time.Duration
 	// mu keeps a renewal from seeing a new epoch in the store before it is known here.
 	mu sync.Mutex
+	Hold
+}
+
+// Hold is what a supervisor knows of its lease.
+type Hold struct {
 	// Task stays the same across restarts, until the agent exits 0.
 	Task string
 	// Trace finds the processes of this run's agent.
@@ -37,6 +42,9 @@ type Run struct {
 	firstCrash int64
 }
 
+// Held gives it.
+func (h *Hold) Held() *Hold { return h }
+
 // StartRun takes the agent's lease for a term. While another run holds it, the
 // error is model.ErrFenced. A holder that is dead is replaced at once.
 func (e *Engine) StartRun(ctx context.Context, term time.Duration, taskID, command string) (*Run, error) {
@@ -46,20 +54,29 @@ func (e *Engine) StartRun(ctx context.Context, term time.Duration, taskID, comma
 	return e.startRun(ctx, term, func(t txn) (string, error) { return t.runTask(taskID, "run "+e.storable(command, 500)) })
 }
 
-func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func(txn) (string, error)) (*Run, error) {
+func (e *Engine) runTrace() (model.Trace, error) {
 	trace, err := e.ownTrace()
+	trace.Marker, trace.From = "BACKSTAY_RUN="+trace.Beacon, trace.Owner.Start
+	trace.Brand = uint64(brandFor(e.home, trace.Marker))
+	return trace, err
+}
+
+func (e *Engine) startRun(ctx context.Context, term time.Duration, pickTask func(txn) (string, error)) (*Run, error) {
+	trace, err := e.runTrace()
 	if err != nil {
 		return nil, err
 	}
-	trace.Marker, trace.From = "BACKSTAY_RUN="+trace.Beacon, trace.Owner.Start
-	trace.Brand = uint64(brandFor(e.home, trace.Marker))
+	return e.takeLease(ctx, term, trace, pickTask)
+}
+
+func (e *Engine) takeLease(ctx context.Context, term time.Duration, trace model.Trace, pickTask func(txn) (string, error)) (*Run, error) {
 	// A standby asks often, and must not take the write lock from the holder to do so.
 	if err := e.read(ctx, func(t txn) error { _, err := e.vacantLease(t); return err }); err != nil {
 		return nil, err
 	}
-	r := &Run{engine: e, term: term, Trace: trace, Asked: time.Now()}
+	r := &Run{engine: e, term: term, Hold: Hold{Trace: trace, Asked: time.Now()}}
 	var epoch int64
-	err = e.writeUnfenced(ctx, store.Durable, func(t txn) error {
+	err := e.writeUnfenced(ctx, store.Durable, func(t txn) error {
 		l, err := e.vacantLease(t)
 		if err != nil {
 			return err
@@ -105,6 +122,12 @@ func (e *Engine) vacantLease(t txn) (model.Lease, error) {
 }
 
 func (e *Engine) holderGone(l model.Lease) bool {
+	if e.site != nil {
+		return e.site.gone(l.Holder)
+	}
+	if l.Holder.Remote { // its trace is an agent's word, and a predecessor's processes are ended
+		return false
+	}
 	holder := proc.Check(l.Holder.Owner)
 	return holder == proc.Gone || holder == proc.Unseen && e.beacons.Look(l.Holder.Beacon) == beacon.Out
 }

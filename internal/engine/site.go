@@ -174,6 +174,9 @@ func (e *Engine) answerQuery(ctx context.Context, q remote.Query) (a remote.Answ
 		text, found = string(data), read
 	case remote.Glob:
 		return remote.Answer{List: world.Glob(first)}
+	case remote.Gone:
+		var l model.Lease
+		found = json.Unmarshal([]byte(first), &l.Holder) == nil && e.holderGone(l)
 	case remote.Variable:
 		text = world.Getenv(first)
 	default:

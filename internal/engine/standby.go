@@ -9,7 +9,7 @@ import (
 )
 
 // Distant reports whether the store is one that other machines reach, so that this one can be cut off from it.
-func (e *Engine) Distant() bool { return e.inDatabase() }
+func (e *Engine) Distant() bool { return e.inDatabase() || e.site != nil }
 
 // RecordOwnDead records the death of the attempts that ran on this machine and have nothing
 // left running. No other machine can show that, and its probes prove no absence without it.

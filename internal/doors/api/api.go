@@ -41,6 +41,7 @@ type Who struct {
 	Epoch        int64  `header:"Backstay-Epoch" minimum:"0" doc:"That of the caller's run. A stale one changes nothing."`
 	Task         string `header:"Backstay-Task" doc:"The caller's task, percent-encoded."`
 	Conversation string `header:"Backstay-Conversation" doc:"The caller's conversation, percent-encoded."`
+	Claim        string `header:"Backstay-Claim" doc:"The claim on a queued task that the caller works under."`
 }
 
 // Caller lets a generic handler find the Who in a query.

@@ -41,9 +41,9 @@ type Client struct {
 	token     string
 	http      *http.Client
 
-	agent, task string
-	epoch       atomic.Int64
-	state       home.Dir
+	agent, task, claim string
+	epoch              atomic.Int64
+	state              home.Dir
 	// files is this machine's folder for the agent.
 	files home.Agent
 	rules atomic.Pointer[api.InForce]
@@ -100,7 +100,7 @@ func (c *Client) become(agent string) {
 	if data, err := os.ReadFile(c.files.Rules()); err == nil && json.Unmarshal(data, &kept) == nil {
 		c.rules.Store(&kept)
 	}
-	c.Use(c.files, kept.Scripts)
+	c.Use(c.state, c.files, kept.Scripts)
 }
 
 func (c *Client) joinRun() error {
@@ -112,7 +112,7 @@ func (c *Client) joinRun() error {
 		return nil
 	}
 	epoch, err := engine.EpochIn(env)
-	c.task = env.Get("BACKSTAY_TASK")
+	c.task, c.claim = env.Get("BACKSTAY_TASK"), env.Get(engine.ClaimVariable)
 	c.epoch.Store(epoch)
 	return err
 }
@@ -130,7 +130,7 @@ func (c *Client) Refresh(ctx context.Context) error {
 		return err
 	}
 	c.rules.Store(&rules)
-	c.Use(c.files, rules.Scripts)
+	c.Use(c.state, c.files, rules.Scripts)
 	data, _ := json.Marshal(rules)
 	if c.files.Make() == nil {
 		_ = atomicfile.Write(c.files.Rules(), data, 0o600) // without it, hooks deny more

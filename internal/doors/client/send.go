@@ -29,11 +29,11 @@ const maxAnswerBytes = 64 << 20
 
 // request is whole, so that it can be kept and sent by another process. It holds no token.
 type request struct {
-	Method, Path       string
-	Epoch              int64
-	Task, Conversation string
-	Body               json.RawMessage `json:",omitempty"`
-	Repeatable         bool
+	Method, Path              string
+	Epoch                     int64
+	Task, Conversation, Claim string
+	Body                      json.RawMessage `json:",omitempty"`
+	Repeatable                bool
 	// Hold is how long the server has been asked to keep it waiting.
 	Hold time.Duration
 }
@@ -43,7 +43,7 @@ func (c *Client) request(r api.Route, in any) request {
 }
 
 func (c *Client) requestUnder(prefix string, r api.Route, in any) request {
-	q := request{Method: r.Method, Path: prefix + r.Path, Epoch: c.epoch.Load(), Task: c.task, Conversation: c.options.Conversation, Repeatable: r.Repeatable}
+	q := request{Method: r.Method, Path: prefix + r.Path, Epoch: c.epoch.Load(), Task: c.task, Conversation: c.options.Conversation, Claim: c.claim, Repeatable: r.Repeatable}
 	if r.Method != http.MethodGet {
 		q.Body, _ = json.Marshal(in)
 		return q
@@ -125,6 +125,7 @@ func (c *Client) roundTrip(ctx context.Context, server string, q request) (body 
 	}
 	for name, value := range map[string]string{
 		"Authorization": "Bearer " + c.token, "Content-Type": "application/json", "Traceparent": c.options.Environ.Get("TRACEPARENT"),
+		"Backstay-Claim": q.Claim,
 		"Backstay-Epoch": strconv.FormatInt(q.Epoch, 10), "Backstay-Task": url.PathEscape(q.Task), "Backstay-Conversation": url.PathEscape(q.Conversation),
 	} {
 		if value != "" {

@@ -104,6 +104,28 @@ func (s *Server) routes(mux *http.ServeMux) {
 	get(t, api.OpenCalls())
 	post(t, api.Turn())
 
+	post(t, api.StartRun())
+	post(t, api.Renew())
+	post(t, api.Supervise())
+
+	post(t, api.Enqueue())
+	get(t, api.Queue())
+	get(t, api.ShowQueued())
+	post(t, api.CancelQueued())
+	post(t, api.RetryQueued())
+	post(t, api.WithdrawResult())
+	post(t, api.ClaimNext())
+	post(t, api.RenewClaim())
+	post(t, api.FinishClaim())
+	post(t, api.FailClaim())
+	post(t, api.TakeLock())
+	post(t, api.RenewLock())
+	post(t, api.ReleaseLock())
+	get(t, api.Locks())
+	post(t, api.WriteState())
+	get(t, api.ListState())
+	get(t, api.ReadState())
+
 	t.ofFleet()
 }
 
@@ -181,7 +203,7 @@ func (s *Server) engineFor(ctx context.Context, needed model.TokenScope, who api
 	if err = cmp.Or(err, badTask, badConversation); err != nil {
 		return nil, err
 	}
-	e, err := s.fleet.For(ctx, name, engine.Caller{Operator: api.Holder(ctx).Scope == model.ScopeOperator, Epoch: who.Epoch, Task: task, Conversation: conversation})
+	e, err := s.fleet.For(ctx, name, engine.Caller{Operator: api.Holder(ctx).Scope == model.ScopeOperator, Epoch: who.Epoch, Task: task, Conversation: conversation, Claim: who.Claim})
 	if err == nil {
 		noteOf(ctx).agent = name
 	}

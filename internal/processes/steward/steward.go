@@ -1,4 +1,4 @@
-// Package steward does for the agents of a server what a run does for its own: it sends notifications, and ends questions whose time is over.
+// Package steward does for the agents of a server what a run does for its own: it sends notifications, ends questions whose time is over, and prunes.
 package steward
 
 import (
@@ -37,10 +37,32 @@ func New(f *engine.Fleet, log *slog.Logger) *Steward {
 	return s
 }
 
+func (s *Steward) keepPruning(ctx context.Context) {
+	const perPage = 500
+	for after := ""; ; {
+		names, _ := s.fleet.Agents(ctx, after, perPage)
+		for _, after = range names {
+			if err := s.fleet.Prune(ctx, after); err != nil && ctx.Err() == nil {
+				s.log.Warn("an agent's record could not be pruned", "agent", after, "error", err.Error())
+			}
+		}
+		if len(names) == perPage {
+			continue
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Hour):
+			after = ""
+		}
+	}
+}
+
 // Work goes on until ctx ends.
 func (s *Steward) Work(ctx context.Context) {
 	var work sync.WaitGroup
 	defer work.Wait()
+	work.Go(func() { s.keepPruning(ctx) })
 	rounds := time.NewTicker(roundEvery)
 	defer rounds.Stop()
 	for {

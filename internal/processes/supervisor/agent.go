@@ -33,7 +33,7 @@ func (s *supervisor) startOnce(first bool) *failure {
 		}
 		return &failure{err: err, restartable: errors.Is(err, model.ErrStore)}
 	}
-	signs := newSigns(s.engine.Files().Heartbeat())
+	signs := newSigns(s.agent.Files().Heartbeat())
 	defer signs.close()
 	// All this comes before the spawn, as the agent may act at once.
 	s.briefJanitor(model.Process{})
@@ -81,13 +81,13 @@ func (s *supervisor) restoreTerminal(agent model.Process, reaped <-chan struct{}
 }
 
 func (s *supervisor) agentEnviron() engine.Environ {
-	files, env := s.engine.Files(), s.Environ
+	files, env := s.agent.Files(), s.Environ
 	if s.Equip != nil {
 		env = s.Equip(env, s.run.Epoch())
 	}
 	return env.With(
-		"BACKSTAY_HOME="+string(s.engine.Home()), "BACKSTAY_AGENT="+s.engine.Name(), "BACKSTAY_EPOCH="+strconv.FormatInt(s.run.Epoch(), 10),
-		"BACKSTAY_TASK="+s.run.Task, "BACKSTAY_BRIEF="+files.Brief(), "BACKSTAY_HEARTBEAT="+files.Heartbeat(), s.run.Trace.Marker)
+		"BACKSTAY_HOME="+string(s.agent.Home()), "BACKSTAY_AGENT="+s.agent.Name(), "BACKSTAY_EPOCH="+strconv.FormatInt(s.run.Epoch(), 10),
+		"BACKSTAY_TASK="+s.run.Held().Task, "BACKSTAY_BRIEF="+files.Brief(), "BACKSTAY_HEARTBEAT="+files.Heartbeat(), s.run.Held().Trace.Marker)
 }
 
 // command goes on with the conversation that was cut off, if there is one.

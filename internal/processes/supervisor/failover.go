@@ -20,10 +20,10 @@ const (
 
 // arrive is done once a tenure. Until then the workspace is not the agent's, and nothing of it is saved.
 func (s *supervisor) arrive() error {
-	if s.hasArrived() {
+	if s.engine == nil || s.hasArrived() {
 		return nil
 	}
-	told, err := s.run.Arrive(s.stops.soft, s.KeepFiles)
+	told, err := s.direct.Arrive(s.stops.soft, s.KeepFiles)
 	if err != nil {
 		return err
 	}
@@ -90,14 +90,18 @@ func (s *supervisor) shareLast(saver *engine.Saver, cause error) error {
 
 // standBy does for the holder what only this machine can, and gets ready to take over.
 func (s *supervisor) standBy(ctx context.Context) {
-	if !s.engine.Distant() {
+	if !s.agent.Distant() {
 		return
 	}
 	defer background(ctx, func(ctx context.Context) {
 		for delay := s.retryEvery(); sleep(ctx, delay) == nil; delay = shareEvery {
-			_ = s.engine.RecordOwnDead(ctx) // the next pass tries again
+			_ = s.agent.RecordOwnDead(ctx) // the next pass tries again
 		}
 	})()
+	if s.engine == nil {
+		<-ctx.Done()
+		return
+	}
 	warmer := s.engine.Warmer()
 	for warned, delay := false, s.retryEvery(); sleep(ctx, delay) == nil; delay = shareEvery {
 		err := warmer.Pass(ctx)
@@ -136,7 +140,7 @@ func (s *supervisor) awaitSuccessor(ctx context.Context) (taken bool) {
 // If not, the error is what the run ends with.
 func (s *supervisor) goOn(cause error) (again bool, err error) {
 	if s.kept && !s.cutOff.Load() {
-		s.run.Asked, s.run.Predecessor = time.Now(), nil
+		s.run.Held().Asked, s.run.Held().Predecessor = time.Now(), nil
 		if s.run.Restart(s.stops.soft) == nil {
 			return true, nil
 		}
@@ -144,7 +148,7 @@ func (s *supervisor) goOn(cause error) (again bool, err error) {
 	}
 	s.kept = false
 	ctx, leaving := s.stops.soft, errors.Is(cause, engine.ErrAskedToLeave)
-	lost := errors.Is(cause, errCutOff) || errors.Is(cause, model.ErrFenced) && s.engine.Distant()
+	lost := errors.Is(cause, errCutOff) || errors.Is(cause, model.ErrFenced) && s.agent.Distant()
 	if !leaving && !lost {
 		return false, cause
 	}
@@ -155,7 +159,7 @@ func (s *supervisor) goOn(cause error) (again bool, err error) {
 	}
 	fenced := s.lostLease()
 	s.run.StepDown()
-	for errors.Is(s.engine.RecordOwnDead(ctx), model.ErrStore) {
+	for errors.Is(s.agent.RecordOwnDead(ctx), model.ErrStore) {
 		if err := sleep(ctx, s.retryEvery()); err != nil {
 			return false, err
 		}

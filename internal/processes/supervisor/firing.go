@@ -32,11 +32,11 @@ func (s *supervisor) keepTime(ctx context.Context) {
 // fireAlone is all the work of a run that was started for a firing.
 func (s *supervisor) fireAlone() (finished bool, err error) {
 	for first := true; err == nil; first = false {
-		if _, err = s.run.NextFiring(s.stops.soft, s.run.Task); err == nil {
+		if _, err = s.direct.NextFiring(s.stops.soft, s.run.Held().Task); err == nil {
 			err = s.prepare(first)
 		}
 		if err == nil {
-			err = s.fireOnce(s.stops.soft, s.stops.soft, s.run.Task)
+			err = s.fireOnce(s.stops.soft, s.stops.soft, s.run.Held().Task)
 		}
 	}
 	if errors.Is(err, engine.ErrNoFiring) {
@@ -77,14 +77,14 @@ func (s *supervisor) fireBeside() (stop func(finished bool)) {
 // fireOnce starts a firing's command once, and records how it ended. Once soft
 // ends it waits for nothing but the command, and once hard ends not for that.
 func (s *supervisor) fireOnce(soft, hard context.Context, task string) error {
-	f, err := s.run.NextFiring(soft, task)
+	f, err := s.direct.NextFiring(soft, task)
 	if err != nil {
 		return err
 	}
 	if f.Running != nil {
 		s.endFiring(*f.Running)
 	}
-	f, command, err := s.run.ClaimFiring(soft, f.Task)
+	f, command, err := s.direct.ClaimFiring(soft, f.Task)
 	if err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (s *supervisor) fireOnce(soft, hard context.Context, task string) error {
 		end = engine.FiringEnd{Problem: firstLine(failed.err), Excused: s.awaitPerson(soft, exit)}
 		s.Tell(f.Task + ": " + end.Problem)
 	}
-	if err := s.run.EndFiring(context.WithoutCancel(hard), f, end); err != nil || end.Problem == "" || f.Failures+1 >= model.MaxFiringFailures {
+	if err := s.direct.EndFiring(context.WithoutCancel(hard), f, end); err != nil || end.Problem == "" || f.Failures+1 >= model.MaxFiringFailures {
 		return err
 	}
 	return sleep(soft, backoff.Delay(f.Failures+1, s.Backoff, maxBackoff))
@@ -125,15 +125,15 @@ func (s *supervisor) runFiring(ctx context.Context, f model.Firing, command stri
 		f.Task += rand.Text()
 	}
 	cmd.Env = s.agentEnviron().With("BACKSTAY_TASK="+f.Task, "BACKSTAY_SLOT="+f.Slot.Format(time.RFC3339), f.Running.Marker,
-		"BACKSTAY_HEARTBEAT="+s.engine.Files().FiringHeartbeat()) // or a schedule would hide that the agent has died
+		"BACKSTAY_HEARTBEAT="+s.agent.Files().FiringHeartbeat()) // or a schedule would hide that the agent has died
 	if s.Firing || s.terminal == nil { // an agent on a terminal has the screen to itself
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 	}
 	if s.Firing {
 		s.briefJanitor(model.Process{})
 	} else {
-		files := s.engine.Files()
-		situation, err := s.run.FiringBrief(ctx, f.Task)
+		files := s.agent.Files()
+		situation, err := s.direct.FiringBrief(ctx, f.Task)
 		if err := cmp.Or(err, atomicfile.Write(files.FiringBrief(), []byte(handoff.Brief(situation)), 0o600)); err != nil {
 			return proc.Exit{}, err
 		}
@@ -160,7 +160,7 @@ func (s *supervisor) runFiring(ctx context.Context, f model.Firing, command stri
 // endFiring clears away what one start of a command left, and nothing of the agent.
 func (s *supervisor) endFiring(t model.Trace) {
 	if family := proc.Traced(t); !proc.Extinct(family) {
-		drain(s.stops.hard, s.engine, s.run.Epoch(), s.Drain, s.Tell)
+		drain(s.stops.hard, s.agent, s.run.Epoch(), s.Drain, s.Tell)
 		s.end(family, 0)
 	}
 }
@@ -173,7 +173,7 @@ func (s *supervisor) awaitPerson(ctx context.Context, exit proc.Exit) (excused b
 		if s.Firing {
 			_, _ = s.reconciler.Pass(ctx)
 		}
-		holdup, err := s.engine.Holdup(ctx, obstacle)
+		holdup, err := s.agent.Holdup(ctx, obstacle)
 		if err != nil || holdup.For == "" {
 			return excused
 		}

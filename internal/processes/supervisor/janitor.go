@@ -59,13 +59,13 @@ func (j *janitor) dismiss() {
 }
 
 func (s *supervisor) briefJanitor(agent model.Process) {
-	o := orders{Epoch: s.run.Epoch(), Trace: s.run.Trace, Drain: s.Drain, Grace: s.Grace}
+	o := orders{Epoch: s.run.Epoch(), Trace: s.run.Held().Trace, Drain: s.Drain, Grace: s.Grace}
 	o.Trace.Child = agent
 	s.janitor.send(o)
 }
 
 // Janitor waits for its supervisor to die, then ends the agent's processes.
-func Janitor(ctx context.Context, input io.Reader, open func() (*engine.Engine, error)) {
+func Janitor(ctx context.Context, input io.Reader, open func() (Agent, error)) {
 	var last orders
 	for decoder := json.NewDecoder(input); ; {
 		var next orders

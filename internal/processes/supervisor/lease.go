@@ -19,7 +19,7 @@ func (s *supervisor) retryEvery() time.Duration { return min(s.Lease/8, 100*time
 
 // renew also hears of a handover, and goes on renewing while that is carried out.
 func (s *supervisor) renew(ctx context.Context, renewed chan<- time.Time) {
-	sent := s.run.Asked
+	sent := s.run.Held().Asked
 	for warned := false; sleep(ctx, max(time.Until(sent.Add(s.Lease/3)), s.retryEvery())) == nil; {
 		now := time.Now()
 		err := s.run.Renew(ctx)
@@ -48,11 +48,11 @@ func (s *supervisor) renew(ctx context.Context, renewed chan<- time.Time) {
 // The database set the lease's end after the renewal was sent, so a term counted from the sending
 // is over first, whatever either clock shows. It waits for no store, and for no action.
 func (s *supervisor) watchLease(ctx context.Context, renewed <-chan time.Time) {
-	if !s.engine.Distant() || failpoint.Off(failpoint.SelfStop) {
+	if !s.agent.Distant() || failpoint.Off(failpoint.SelfStop) {
 		return
 	}
 	// The last quarter is half for SIGTERM, and half a margin for SIGKILL and for clocks that differ in rate.
-	due := s.run.Asked.Add(s.Lease * 3 / 4)
+	due := s.run.Held().Asked.Add(s.Lease * 3 / 4)
 	for time.Now().Before(due) {
 		select {
 		case <-ctx.Done():

@@ -18,7 +18,7 @@ func isOrdered(err error) bool { return errors.Is(err, errRebuild) || errors.Is(
 func (s *supervisor) watchOrders(ctx context.Context, ordered chan<- error) {
 	var order error
 	for order == nil && sleep(ctx, time.Second) == nil {
-		if s.engine.RebuildOwed(ctx) {
+		if s.engine != nil && s.engine.RebuildOwed(ctx) {
 			order = errRebuild
 		} else if s.run.Halted(ctx) {
 			order = errLooping

@@ -15,7 +15,6 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/postman"
 	"github.com/backstay/backstay/internal/pure/backoff"
-	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
@@ -65,12 +64,16 @@ const (
 
 type supervisor struct {
 	Config
-	engine     *engine.Engine
-	run        *engine.Run
-	reconciler *engine.Reconciler
-	stops      *stops
-	terminal   *child.Terminal
-	janitor    *janitor
+	agent      Agent
+	start      func(ctx context.Context, command string) (Lease, error)
+	run        Lease
+	reconciler Reconciler
+	// engine and direct are agent and run, where the store itself is at hand. On a server they are nil.
+	engine   *engine.Engine
+	direct   *engine.Run
+	stops    *stops
+	terminal *child.Terminal
+	janitor  *janitor
 	// passed has a value if the schedules were looked at since it was last taken.
 	passed chan struct{}
 	// family picks the agent's processes, once the first tenure has begun.
@@ -88,11 +91,9 @@ type supervisor struct {
 	kept bool
 }
 
-// Run supervises the agent until it exits 0, keeps failing, loses its lease or is
-// told to stop. The code is the one to exit with if the error is nil.
-func Run(ctx context.Context, e *engine.Engine, c Config) (code int, err error) {
-	s := &supervisor{Config: c, engine: e, terminal: child.JobTerminal(), passed: make(chan struct{}, 1)}
-	whole := watchStops(ctx, c.Signals)
+func (s *supervisor) serve(ctx context.Context) (code int, err error) {
+	s.terminal, s.passed = child.JobTerminal(), make(chan struct{}, 1)
+	whole := watchStops(ctx, s.Signals)
 	defer whole.close()
 	defer func() {
 		if s.janitor != nil {
@@ -117,17 +118,19 @@ func Run(ctx context.Context, e *engine.Engine, c Config) (code int, err error) 
 
 // hold is one tenure of the lease. It returns why that ended.
 func (s *supervisor) hold(ctx context.Context) (err error) {
-	s.reconciler, s.arrived, s.ended = s.engine.Reconciler(), make(chan struct{}), make(chan struct{})
+	s.arrived, s.ended = make(chan struct{}), make(chan struct{})
 	s.cutOff.Store(false)
 	s.kept = false
 	if s.staying != "" {
 		s.Tell("going on with the agent, as " + s.staying)
 		_, s.staying = s.run.Stay(ctx, s.staying), "" // or else it is asked again
 	}
-	post := postman.NewResident()
-	post.Wake(s.engine)
-	defer post.Stop()
-	defer s.backUp()()
+	if s.engine != nil {
+		post := postman.NewResident()
+		post.Wake(s.engine)
+		defer post.Stop()
+		defer s.backUp()()
+	}
 	renewed := make(chan time.Time, 8)
 	stopWatching := background(ctx, func(ctx context.Context) { s.watchLease(ctx, renewed) })
 	stopRenewing := background(ctx, func(ctx context.Context) { s.renew(ctx, renewed) })
@@ -148,7 +151,10 @@ func (s *supervisor) hold(ctx context.Context) (err error) {
 }
 
 func (s *supervisor) work(ctx context.Context) (finished bool, err error) {
-	saver := s.run.Saver()
+	if s.engine == nil {
+		return s.supervise()
+	}
+	saver := s.direct.Saver()
 	stopSaving := background(ctx, s.onceArrived(s.saveMemory))
 	stopSharing := background(ctx, s.onceArrived(func(ctx context.Context) { s.keepSharing(ctx, saver) }))
 	stopKeeping := background(ctx, s.keepTime)
@@ -185,7 +191,7 @@ func (s *supervisor) release(ctx context.Context, finished bool, cause error) er
 	case err != nil:
 		s.Tell("the end of the run could not be recorded: " + err.Error())
 	case halfDone != "":
-		s.Tell("its task " + s.run.Task + " is not all done: " + halfDone + ".\nFinish the rest, or undo it with: backstay compensate --task " + shell.Join([]string{s.run.Task}))
+		s.Tell("its task " + s.run.Held().Task + " is not all done: " + halfDone + ".\nFinish the rest, or undo it with: backstay compensate --task " + shell.Join([]string{s.run.Held().Task}))
 	}
 	return cause
 }
@@ -196,14 +202,14 @@ func (s *supervisor) lostLease() error {
 
 func (s *supervisor) acquire() (err error) {
 	if s.Firing { // it is not held to the gate, as its command may be the drill that passes that
-		s.run, err = s.engine.StartFiringRun(s.stops.soft, s.Lease)
+		s.run, err = s.start(s.stops.soft, "")
 		return err
 	}
 	defer background(s.stops.soft, s.standBy)()
 	// One that has had the lease outwaits a store that is out of reach, as it did for its first.
 	for waiting, wasGated, returning := false, false, s.run != nil; ; waiting = true {
-		if err = s.engine.RequireGate(s.stops.soft); err == nil {
-			s.run, err = s.engine.StartRun(s.stops.soft, s.Lease, s.Task, shell.Join(s.Argv))
+		if err = s.agent.RequireGate(s.stops.soft); err == nil {
+			s.run, err = s.start(s.stops.soft, shell.Join(s.Argv))
 		}
 		// A standby that was let in outwaits a gate that has shut since, or each apply would end it.
 		gated := waiting && errors.Is(err, model.ErrBreaker)
@@ -236,13 +242,13 @@ func (s *supervisor) takeCharge() (err error) {
 			return fmt.Errorf("cannot start the process that clears up if this one is killed: %w", err)
 		}
 	}
-	if dead := s.run.Predecessor; dead != nil {
+	if dead := s.run.Held().Predecessor; dead != nil {
 		s.janitor.send(orders{Epoch: dead.Epoch, Trace: dead.Holder, Drain: s.Drain})
-		drain(s.stops.hard, s.engine, dead.Epoch, s.Drain, s.Tell)
+		drain(s.stops.hard, s.agent, dead.Epoch, s.Drain, s.Tell)
 		s.end(ofRun(dead.Holder), 0)
 	}
 	if s.family.Load() == nil { // every tenure of a process has the same trace
-		s.family.Store(new(foundFamily(s.run.Trace, s.janitor.process)))
+		s.family.Store(new(foundFamily(s.run.Held().Trace, s.janitor.process)))
 	}
 	s.briefJanitor(model.Process{})
 	return nil
@@ -325,23 +331,25 @@ func (s *supervisor) prepare(first bool) error {
 	if _, err := s.reconciler.Pass(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	for _, warning := range s.engine.BeforeStart(s.stops.soft) {
-		s.Tell(warning)
+	if s.engine != nil {
+		for _, warning := range s.engine.BeforeStart(s.stops.soft) {
+			s.Tell(warning)
+		}
+		defer s.engine.KeepKeys(s.stops.soft) //nolint:errcheck // the upkeep tells of a failure, and tries again
 	}
-	situation, err := s.run.Brief(s.stops.soft, !first)
+	brief, restored, err := s.run.Worded(s.stops.soft, !first)
 	if err != nil {
 		return err
 	}
-	files := s.engine.Files()
-	if err := errors.Join(atomicfile.Write(files.Brief(), []byte(handoff.Brief(situation)), 0o600), s.engine.MakeHeartbeatFile()); err != nil {
+	files := s.agent.Files()
+	if err := errors.Join(atomicfile.Write(files.Brief(), []byte(brief), 0o600), s.agent.MakeHeartbeatFile()); err != nil {
 		return model.Refuse(model.ErrStore, "cannot write the brief: %v.\nCheck that the state folder is writable and its disk is not full.", err)
 	}
-	if len(situation.Owed) > 0 {
-		s.Tell(situation.Restored() + "\nThe agent has to acknowledge that before it acts.")
+	if restored != "" {
+		s.Tell(restored + "\nThe agent has to acknowledge that before it acts.")
 	}
 	if !first {
 		err = s.run.Restart(s.stops.soft)
 	}
-	_ = s.engine.KeepKeys(s.stops.soft) // the upkeep tells of a failure, and tries again
 	return err
 }

@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
@@ -38,7 +37,7 @@ func (s *supervisor) tearDown(f *failure) {
 	if err := s.run.Enter(ctx, model.Draining, detail); errors.Is(err, model.ErrFenced) {
 		s.stops.stop(s.lostLease())
 	}
-	drain(s.stops.hard, s.engine, s.run.Epoch(), s.Drain, s.Tell)
+	drain(s.stops.hard, s.agent, s.run.Epoch(), s.Drain, s.Tell)
 	s.end(*s.family.Load(), grace)
 }
 
@@ -52,7 +51,7 @@ func (s *supervisor) end(family func(proc.Entry) bool, grace time.Duration) {
 }
 
 // drain waits for an epoch's actions in flight, for at most patience.
-func drain(ctx context.Context, e *engine.Engine, epoch int64, patience time.Duration, tell func(string)) {
+func drain(ctx context.Context, e Agent, epoch int64, patience time.Duration, tell func(string)) {
 	if failpoint.Off(failpoint.Drain) {
 		return
 	}

@@ -47,7 +47,7 @@ func (s *supervisor) gaveUp() error {
 	if !s.run.GaveUp(s.stops.soft) {
 		return nil
 	}
-	return model.Refuse(model.ErrBreaker, "the agent's task was given up, so it is not restarted.\nSee what stands with: backstay task show %s", s.run.Task)
+	return model.Refuse(model.ErrBreaker, "the agent's task was given up, so it is not restarted.\nSee what stands with: backstay task show %s", s.run.Held().Task)
 }
 
 func (s *supervisor) waitOut(obstacle engine.Obstacle, lead string) (waited bool, err error) {
@@ -56,7 +56,7 @@ func (s *supervisor) waitOut(obstacle engine.Obstacle, lead string) (waited bool
 		if obstacle.Key != "" || waited {
 			_, _ = s.reconciler.Pass(ctx)
 		}
-		holdup, err := s.engine.Holdup(ctx, obstacle)
+		holdup, err := s.agent.Holdup(ctx, obstacle)
 		// This comes second, as the no that ends a holdup can end the task with it.
 		if err := s.gaveUp(); err != nil {
 			return waited, err

@@ -9,32 +9,24 @@ import (
 	"path/filepath"
 
 	"github.com/backstay/backstay/internal/engine"
-	"github.com/backstay/backstay/internal/pure/handoff"
 )
 
 // equip writes what the command is told, and gives its environment. Call done after the try.
 func (t *try) equip(ctx context.Context) (env engine.Environ, done func(), err error) {
-	under, err := t.engine.Under(ctx, t.Claim)
+	env, done = t.Environ, func() {}
+	variables, err := t.writeFiles(ctx)
+	if err == nil && t.Equip != nil {
+		env, done, err = t.Equip(t.Claim, env)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	env, unequip := t.Environ, func() {}
-	variables, err := t.writeFiles(ctx, under)
-	if err == nil && t.Equip != nil {
-		env, unequip, err = t.Equip(under, env)
-	}
-	if err != nil {
-		return nil, nil, cmp.Or(err, under.Close())
-	}
 	env = env.With("BACKSTAY_HOME="+string(t.engine.Home()), "BACKSTAY_AGENT="+t.engine.Name(), "BACKSTAY_TASK="+t.Task, engine.ClaimVariable+"="+t.Claim, "BACKSTAY_GOAL="+t.Goal)
-	return env.With(variables...), func() {
-		unequip()
-		_ = under.Close()
-	}, nil
+	return env.With(variables...), done, nil
 }
 
-func (t *try) writeFiles(ctx context.Context, under *engine.Engine) (variables []string, err error) {
-	situation, err := under.Brief(ctx)
+func (t *try) writeFiles(ctx context.Context) (variables []string, err error) {
+	brief, err := t.engine.BriefUnder(ctx, t.Claim)
 	assignment, jsonErr := json.Marshal(t.Assignment)
 	if err := cmp.Or(err, jsonErr); err != nil {
 		return nil, err
@@ -46,7 +38,7 @@ func (t *try) writeFiles(ctx context.Context, under *engine.Engine) (variables [
 		err = cmp.Or(err, os.WriteFile(filepath.Join(results, r.Task), []byte(r.Text), 0o600))
 	}
 	for _, f := range []struct{ variable, name, text string }{
-		{"BACKSTAY_INPUT", "input", t.Input}, {"BACKSTAY_BRIEF", "brief.md", handoff.Brief(situation)}, {"BACKSTAY_ASSIGNMENT", "assignment.json", string(assignment)},
+		{"BACKSTAY_INPUT", "input", t.Input}, {"BACKSTAY_BRIEF", "brief.md", brief}, {"BACKSTAY_ASSIGNMENT", "assignment.json", string(assignment)},
 	} {
 		path := filepath.Join(folder, f.name)
 		variables, err = append(variables, f.variable+"="+path), cmp.Or(err, os.WriteFile(path, []byte(f.text), 0o600))

@@ -31,14 +31,14 @@ type Config struct {
 	Drain, Grace time.Duration
 	// Once ends after one try, and UntilEmpty when no task is running or ready.
 	Once, UntilEmpty bool
-	// Equip adds to the environment of one try, for which it is given an engine. done is called after the try.
-	Equip func(*engine.Engine, engine.Environ) (env engine.Environ, done func(), err error)
+	// Equip adds to the environment of one try, which has that claim. done is called after the try.
+	Equip func(claim string, env engine.Environ) (equipped engine.Environ, done func(), err error)
 	Tell  func(string)
 }
 
 type worker struct {
 	Config
-	engine *engine.Engine
+	engine Desk
 	// told keeps an idle worker from saying the same at each look.
 	told   map[string]bool
 	sweeps sync.WaitGroup
@@ -48,7 +48,7 @@ type worker struct {
 const firstLook, slowestLook = 20 * time.Millisecond, 500 * time.Millisecond
 
 // Run works until ctx ends, or as Config says. With Once, the error is that of the try.
-func Run(ctx context.Context, e *engine.Engine, c Config) error {
+func Run(ctx context.Context, e Desk, c Config) error {
 	w := &worker{Config: c, engine: e, told: map[string]bool{}}
 	defer w.sweeps.Wait()
 	e.BrandWorker()

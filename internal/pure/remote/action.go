@@ -101,6 +101,9 @@ type Reply struct {
 type Look struct {
 	Wait  Millis      `json:"wait_ms"`
 	Trace model.Trace `json:"trace"`
+	// Epoch and Claim are those that it was dispatched under.
+	Epoch int64  `json:"epoch,omitempty"`
+	Claim string `json:"claim,omitempty"`
 	// Detached means that its owner is done with it, so that only what that started counts.
 	Detached bool `json:"detached,omitempty"`
 	Probe    bool `json:"probe"`

@@ -28,7 +28,7 @@ func NextLook(s Standing, now time.Time) *Look {
 	if s.Seen != nil && s.Seen.Attempt == a.Attempt.Number {
 		seen = *s.Seen
 	}
-	look := &Look{Trace: a.Attempt.Trace, Detached: a.Attempt.Result != "", At: now}
+	look := &Look{Trace: a.Attempt.Trace, Epoch: a.Attempt.Epoch, Claim: a.Attempt.Claim, Detached: a.Attempt.Result != "", At: now}
 	settledAt := recovery.SettledAt(a)
 	unproved := s.CanProbe && a.LastProbe != nil && a.LastProbe.Finding == model.Absent && !settledAt.IsZero()
 	switch idempotent := recovery.Idempotent(a, now); {

@@ -20,6 +20,7 @@ const (
 	Capture QueryKind = "capture" // a script, with the variables that it needs
 	Script  QueryKind = "script"  // what a rule's command prints
 	Settle  QueryKind = "settle"  // nothing, once an open action has been looked at
+	Gone    QueryKind = "gone"    // whether the holder of the lease has died
 	// The rest are for the built-in rules.
 	Exec     QueryKind = "exec"
 	Read     QueryKind = "read"
