@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/dburl"
-	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/atomicfile"
@@ -69,10 +68,8 @@ func (e *Engine) connectDatabase(text string, create bool) error {
 	if s.opening.Unlock(); err != nil {
 		return errors.Join(err, e.release())
 	}
-	e.address, e.local = url.String(), e.home.Database(e.store.ID())
-	if !failpoint.Off(failpoint.ServerClock) {
-		e.clock = serverClock{e.clock, e.store}
-	}
+	e.address, e.local, e.resender = url.String(), e.home.Database(e.store.ID()), &resender{}
+	e.clock = serverClock{e.clock, e.store}
 	return nil
 }
 

@@ -92,6 +92,7 @@ func (a agent) steal(role keylog.Role) (keylog.Secret, keylog.Log) {
 // twin is a copy of the agent's state and keys on another machine.
 func (a agent) twin() agent {
 	a.T.Helper()
+	rig.NeedSQLite(a.T)
 	w := rig.Empty(a.T)
 	w.Sh(`cp -R "` + a.Home + `" "$BACKSTAY_HOME" && cp -R "` + a.User + `/.local" "$HOME/"`).Want(0)
 	w.Dir = a.Dir

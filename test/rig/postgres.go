@@ -42,15 +42,15 @@ var common struct {
 	server *Server
 }
 
-// Postgres gives the URL of a new, empty database, on a server that the package's tests share
-// and that does not flush. The package's TestMain must use Main, or call StopPostgres.
+// Postgres gives the URL of a new, empty database, on a server that the package's tests share.
+// The package's TestMain must use Main, or call StopPostgres.
 func Postgres(t testing.TB) (url string) {
 	t.Helper()
 	needPostgres(t)
 	common.Lock()
 	defer common.Unlock()
 	if common.server == nil {
-		s, err := newServer("fsync=off", "max_connections=300")
+		s, err := newServer("max_connections=300")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -294,7 +294,7 @@ func (s *Server) remove() {
 // storeVariable, set to "postgres", gives every world a database in place of SQLite.
 const storeVariable = "BACKSTAY_TEST_STORE"
 
-// NeedSQLite skips a test of the SQLite file itself while the worlds are on PostgreSQL.
+// NeedSQLite skips a test that reads the SQLite file, or sets the clock, while the worlds are on PostgreSQL.
 func NeedSQLite(t testing.TB) {
 	t.Helper()
 	if os.Getenv(storeVariable) == "postgres" {
@@ -314,4 +314,53 @@ func OnDatabase(t testing.TB, url string) *World {
 func NewOnDatabase(t testing.TB, url string, config ...string) *World {
 	t.Helper()
 	return OnDatabase(t, url).setUp(config)
+}
+
+// lockDatabase holds the lock that every writer needs a share of.
+func (w *World) lockDatabase() (unlock func()) {
+	w.T.Helper()
+	ctx := context.Background()
+	conn, err := pgconn.Connect(ctx, w.Database)
+	if err == nil {
+		_, err = conn.Exec(ctx, "SELECT pg_advisory_lock(x'6261636b00000000'::bigint)").ReadAll()
+	}
+	if err != nil {
+		w.T.Fatal(err)
+	}
+	unlock = func() { _ = conn.Close(ctx) }
+	w.T.Cleanup(unlock)
+	return unlock
+}
+
+// PgBouncer gives the URL of the same database through a PgBouncer in transaction mode, which shares two sessions in turn.
+func PgBouncer(t testing.TB, url string) string {
+	t.Helper()
+	config, err := pgconn.ParseConfig(url)
+	if serverProgram("pgbouncer") == "" {
+		Skip(t, "pgbouncer is not installed")
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	port := freePort()
+	dir, err := serverDir(map[string]string{"users": `"backstay" "` + Password + `"` + "\n", "ini": fmt.Sprintf(
+		"[databases]\n* = host=127.0.0.1 port=%d\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %d\nunix_socket_dir =\n"+
+			"auth_type = scram-sha-256\nauth_file = users\npool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n", config.Port, port)})
+	cmd := unprivileged(dir, "pgbouncer", "ini")
+	if err = errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _, _ = cmd.Process.Kill(), cmd.Wait(), os.RemoveAll(dir) })
+	url = strings.Replace(url, fmt.Sprint(":", config.Port, "/"), fmt.Sprint(":", port, "/"), 1)
+	(&World{T: t}).Await("pgbouncer", func() bool { _, err := query(url, "SELECT 1"); return err == nil })
+	return url
+}
+
+// showAgents links the agents' folders to where tests that were written for SQLite look for them.
+func (w *World) showAgents() {
+	if os.Getenv(storeVariable) == "" || w.Database == "" {
+		return
+	}
+	if found, _ := filepath.Glob(filepath.Join(w.Home, "databases", "*", "agents")); len(found) == 1 {
+		_ = os.Symlink(found[0], filepath.Join(w.Home, "agents"))
+	}
 }

@@ -11,6 +11,7 @@ import (
 func Strip(tx *store.Tx, a model.Action) (bytes int64, err error) {
 	if _, err = tx.Get("SELECT COALESCE(LENGTH(output), 0) FROM actions WHERE id = ?", []any{a.ID}, &bytes); bytes > 0 {
 		a.Output.Lost, a.Output.Pruned = true, true
+		forget(tx, a.Key)
 		err = tx.Exec("UPDATE actions SET record = ?, output = NULL WHERE id = ?", store.JSON(&a.Record), a.ID)
 	}
 	return bytes, cmp.Or(err, tx.Exec("DELETE FROM attempts WHERE action_id = ?", a.ID), tx.Exec("DELETE FROM evidence WHERE action_id = ?", a.ID))
@@ -18,6 +19,7 @@ func Strip(tx *store.Tx, a model.Action) (bytes int64, err error) {
 
 // Forget deletes a watched call that has been stripped.
 func Forget(tx *store.Tx, a model.Action) error {
+	forget(tx, a.Key)
 	return tx.Exec("DELETE FROM actions WHERE id = ?", a.ID)
 }
 

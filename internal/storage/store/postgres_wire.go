@@ -19,9 +19,13 @@ type wire struct {
 	pooled     bool
 	statements map[statementKey]*statement
 	prepared   int
+	// sent counts statements, and plannedAt is what it was when their plans were last dropped.
+	sent, plannedAt int
 
 	queued      []*answer
 	queuedBytes int
+	// fed is how many of them have been written.
+	fed int
 	// refused is the first failure of a queued statement, and broken that of the connection.
 	refused, broken error
 	// idle is true outside a transaction.
@@ -73,6 +77,7 @@ func (w *wire) send(query string, args []any, a *answer) {
 		}
 		types[i], w.queuedBytes = byte(oids[i]), w.queuedBytes+len(values[i])
 	}
+	w.sent++
 	described := a == nil
 	if a == nil {
 		a = &answer{}
@@ -93,6 +98,15 @@ func (w *wire) send(query string, args []any, a *answer) {
 	w.fetch(a)
 }
 
+// replan drops the session's plans each time that its work has doubled. On a table that is
+// nearly empty all indexes look alike, and a plan made then would last until the next ANALYZE.
+func (w *wire) replan() {
+	if since := w.sent - w.plannedAt; !w.pooled && since > min(max(w.plannedAt, 200), 100_000) {
+		w.plannedAt = w.sent
+		w.send("DISCARD PLANS", nil, nil)
+	}
+}
+
 // badValue is a parameter that could not be encoded.
 type badValue struct{ error }
 
@@ -108,6 +122,14 @@ func (w *wire) fetch(a *answer) {
 
 // full says when to stop queueing: the answers must fit in the socket while the statements are written.
 func (w *wire) full() bool { return len(w.queued) >= 1000 || w.queuedBytes >= 1<<20 }
+
+// feed lets the server begin on a long queue while the rest is being worked out.
+func (w *wire) feed(deadline time.Time) {
+	const worthAWrite = 24
+	if len(w.queued)-w.fed >= worthAWrite && w.broken == nil {
+		w.fed, w.broken = len(w.queued), cmp.Or(w.conn.SetDeadline(deadline), w.frontend.Flush())
+	}
+}
 
 // flush sends what is queued and reads the answers. After a refusal the server skips the rest.
 func (w *wire) flush(deadline time.Time) error {
@@ -141,7 +163,7 @@ func (w *wire) exchange(deadline time.Time) error {
 			delete(w.statements, skipped.key)
 		}
 	}
-	w.queued, w.queuedBytes = nil, 0
+	w.queued, w.queuedBytes, w.fed = nil, 0, 0
 	return cmp.Or(w.broken, w.refused)
 }
 
