@@ -135,8 +135,10 @@ func lookAt(a model.Action, look *remote.Look) remote.Reply {
 	return r
 }
 
+// hasScript is false of a probe that came with another agent's task. That has no folder, and is text for a person to read.
 func hasScript(a model.Action) bool {
-	return a.Spec.Probe != nil && a.Spec.Probe.Text != "" && a.Spec.Probe.Tool == nil
+	s := a.Spec.Probe
+	return s != nil && s.Text != "" && s.Tool == nil && (s.Dir != "" || failpoint.Off(failpoint.RemoteScripts))
 }
 
 // see records what a caller saw of an open action. Its word on the processes comes first, as that is the order in which it looked.

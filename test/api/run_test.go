@@ -60,6 +60,21 @@ func TestRunThatLosesItsServerStopsItsAgent(t *testing.T) {
 	}
 }
 
+func TestAgentNeverRunsTheProbeOfAnotherInItsTeam(t *testing.T) {
+	t.Parallel()
+	for off, runs := range map[failpoint.Protection]bool{"": false, failpoint.RemoteScripts: true} {
+		s := rig.Empty(t).Unprotected(off).API()
+		first, _ := s.Agent("first", "[team]\nname = 'shop'")
+		second, _ := s.Agent("second", "[team]\nname = 'shop'")
+		first.Backstay("queue", "add", "Send it").Want(0)
+		first.KilledAt(failpoint.AfterEffect).Backstay("work", "--once", "--", "backstay", "do", "--key", "k", "--probe", "echo >>"+second.Path("ran"), "--", "true")
+		second.Sh("backstay queue claim && backstay reconcile").Want(0)
+		if ran := second.Lines("ran") > 0; ran != runs {
+			t.Errorf("with %q off, the probe ran: %v", off, ran)
+		}
+	}
+}
+
 func TestTeamSharesAQueueLocksAndStateOnAServer(t *testing.T) {
 	s := serve(t)
 	const team = "[team]\nname = 'shop'"
