@@ -68,7 +68,8 @@ func TestAgentNeverRunsTheProbeOfAnotherInItsTeam(t *testing.T) {
 		second, _ := s.Agent("second", "[team]\nname = 'shop'")
 		first.Backstay("queue", "add", "Send it").Want(0)
 		first.KilledAt(failpoint.AfterEffect).Backstay("work", "--once", "--", "backstay", "do", "--key", "k", "--probe", "echo >>"+second.Path("ran"), "--", "true")
-		second.Sh("backstay queue claim && backstay reconcile").Want(0)
+		second.Await("the task", func() bool { return second.Backstay("queue", "claim").Code == 0 })
+		second.Backstay("reconcile").Want(0, "k")
 		if ran := second.Lines("ran") > 0; ran != runs {
 			t.Errorf("with %q off, the probe ran: %v", off, ran)
 		}
