@@ -40,6 +40,7 @@ func BenchmarkFailover(b *testing.B) {
 	run := []string{"backstay", "run", "--standby", "--lease", lease.String()}
 	holder.Start(run...)
 	holder.Await("the agent", func() bool { return started() != "" })
+	holder.Await("the first upload", func() bool { return rig.SQL(b, f.Database, "SELECT record::json->>'checkpoint' FROM seats") != "" })
 	failOverTo := func(standby *machine.Machine) time.Duration {
 		waiting := standby.Start(run...)
 		standby.Await("the standby", func() bool { return strings.Contains(waiting.Stderr(), "standing by") })
