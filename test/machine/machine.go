@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -121,7 +122,8 @@ func (m *Machine) Signal(sig syscall.Signal) {
 	}
 	for done, fresh := map[int]bool{}, true; fresh; {
 		fresh = false
-		for _, p := range m.Processes() {
+		// Children go first, as the kernel wakes a stopped group whose parent has died.
+		for _, p := range slices.Backward(m.Processes()) {
 			if !done[p.PID] {
 				done[p.PID], fresh = true, sig != syscall.SIGCONT
 				proc.Signal(p.Process, sig)
