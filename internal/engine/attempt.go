@@ -193,7 +193,7 @@ func (e *Engine) storableOutput(output []byte, info model.OutputInfo) ([]byte, m
 	}
 	raw := string(output[:min(len(output), model.MaxOutputBytes+redactionMargin)])
 	text := e.redactor.Text(raw)
-	info.Redacted = text != raw
+	info.Redacted = info.Redacted || text != raw // a remote caller takes out its own secrets
 	keep := model.MaxOutputBytes
 	if len(raw) == model.MaxOutputBytes+redactionMargin {
 		keep = min(keep, max(0, len(text)-redactionMargin)) // the end may be half a secret

@@ -212,7 +212,6 @@ func (e *Engine) TakeReport(ctx context.Context, r remote.Report) (done remote.R
 		return done, err
 	}
 	o := e.storableOutcome(model.Outcome{Result: r.Result, ExitCode: r.ExitCode, Reason: cmp.Or(r.Reason, "it came back"), Lingering: r.Lingering, Output: r.Output, OutputInfo: r.Flaws})
-	o.OutputInfo.Redacted = o.OutputInfo.Redacted || r.Flaws.Redacted
 	var a model.Action
 	// Durable, as the caller forgets what the server has taken.
 	err = e.writeUnfenced(ctx, store.Durable, func(t txn) error {
