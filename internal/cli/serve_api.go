@@ -22,6 +22,7 @@ import (
 	"github.com/backstay/backstay/internal/processes/steward"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/proc"
 )
 
 type apiFlags struct {
@@ -93,6 +94,9 @@ func (a *app) servePrivate() *cobra.Command {
 					e, err = engine.Open(ctx, a.options())
 				}
 			}
+			if errors.Is(err, model.ErrNoAgent) {
+				fmt.Println(`{"code":"no_agent"}`)
+			}
 			if err != nil {
 				return err
 			}
@@ -109,7 +113,13 @@ func (a *app) servePrivate() *cobra.Command {
 			}()
 			const unlimited = 1 << 30
 			server := httpapi.New(fleet, httpapi.Options{Rate: unlimited, Log: slog.New(slog.DiscardHandler), Private: secret, Agent: e.Name()})
-			if err := json.NewEncoder(os.Stdout).Encode(map[string]string{"url": "http://" + l.Addr().String(), "token": secret, "agent": e.Name()}); err != nil {
+			greeting := map[string]string{"url": "http://" + l.Addr().String(), "token": secret, "agent": e.Name()}
+			// A client cannot identify itself on macOS. It is text, as JavaScript would round a start time.
+			if parent, err := proc.Find(os.Getppid()); err == nil {
+				identity, _ := json.Marshal(parent.Process)
+				greeting["parent"] = string(identity)
+			}
+			if err := json.NewEncoder(os.Stdout).Encode(greeting); err != nil {
 				return err
 			}
 			return server.Serve(ctx, l)

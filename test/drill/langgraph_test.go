@@ -24,5 +24,9 @@ func TestLangGraphAgentRepeatsAToolUntilBackstayIsAdded(t *testing.T) {
 	r.want(drill.Kill, drill.Failed, "it repeated POST /")
 	r.want(drill.PartialWorkflow, drill.Passed) // its own checkpoints are enough between two tools
 
+	client, _ := filepath.Abs(filepath.Join("..", "..", "clients", "python", "src", "backstay"))
+	if err := os.CopyFS(w.Path("backstay"), os.DirFS(client)); err != nil {
+		t.Fatal(err)
+	}
 	w.edit("agent.py", "from plain_tool", "from guarded_tool").drill(0, "kill", "sweep")
 }
