@@ -85,6 +85,7 @@ func (c *caller) answerAsk(ctx context.Context, r Request, ask remote.Ask, trace
 		return reply, true, c.outwaitHold(ctx, ad.held)
 	// A caller sends the same id again only if it never heard that it may run.
 	case ad.verdict == recovery.Dispatch, c.last.State == model.Running && at.Trace.Beacon == ask.ID && !failpoint.Off(failpoint.SameAsk):
+		c.showBegun(c.last, 0)
 		return replyOf(remote.Run, c.last), false, nil
 	case ad.verdict == recovery.Replay:
 		reply = replyOf(remote.Replay, c.last)
@@ -212,6 +213,7 @@ func (e *Engine) TakeReport(ctx context.Context, r remote.Report) (done remote.R
 		return done, err
 	}
 	o := e.storableOutcome(model.Outcome{Result: r.Result, ExitCode: r.ExitCode, Reason: cmp.Or(r.Reason, "it came back"), Lingering: r.Lingering, Output: r.Output, OutputInfo: r.Flaws})
+	e.showEnded(r.Key, r.Result == model.Succeeded)
 	var a model.Action
 	// Durable, as the caller forgets what the server has taken.
 	err = e.writeUnfenced(ctx, store.Durable, func(t txn) error {
