@@ -70,3 +70,15 @@ func TestCallerBelongsToItsRun(t *testing.T) {
 		p.WantLines("effects", 1)
 	})
 }
+
+func TestCallerWorksUnderItsClaim(t *testing.T) {
+	each(t, anywhere, func(t *testing.T, p program) {
+		p.Backstay("queue", "add", "Pay", "--id", "pay").Want(0)
+		claim := strings.TrimSpace(p.Backstay("queue", "claim").Want(0).Stdout)
+		p.with("BACKSTAY_CLAIM="+claim).run(step{}).Want(0, receipt)
+		if a := p.Action(key); a.Task != "pay" {
+			t.Errorf("%+v", a)
+		}
+		p.with("BACKSTAY_CLAIM="+claim+"0").run(step{Item: "bob"}).Want(0, "FencedError")
+	})
+}

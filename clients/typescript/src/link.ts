@@ -19,6 +19,7 @@ export interface Request {
   Path: string;
   Epoch: number;
   Task: string;
+  Claim?: string;
   Conversation?: string;
   Body?: object;
   Repeatable: boolean;
@@ -90,12 +91,12 @@ export class Link {
 
   request(path: string, body?: object, repeatable = true): Request {
     const run = !process.env.BACKSTAY_AGENT || process.env.BACKSTAY_AGENT === this.#agent ? process.env : {};
-    const { BACKSTAY_EPOCH: epoch = "", BACKSTAY_TASK: task = "" } = run;
+    const { BACKSTAY_EPOCH: epoch = "", BACKSTAY_TASK: task = "", BACKSTAY_CLAIM: claim } = run;
     if (!/^([1-9]\d{0,14})?$/.test(epoch)) {
       throw new InvalidError(`BACKSTAY_EPOCH is ${JSON.stringify(epoch)}, which is not an epoch.\nLeave it to backstay run, or unset it`);
     }
     const Path = `/v1/agents/${encodeURIComponent(this.#agent)}${path}`;
-    return { Method: body ? "POST" : "GET", Path, Epoch: Number(epoch), Task: task, Body: body, Repeatable: repeatable };
+    return { Method: body ? "POST" : "GET", Path, Epoch: Number(epoch), Task: task, Claim: claim, Body: body, Repeatable: repeatable };
   }
 
   /** Tries each server in turn, for as long as its patience lasts and another try can do no harm. */
@@ -123,6 +124,7 @@ export class Link {
     for (const name of ["Epoch", "Task", "Conversation"] as const) {
       if (request[name]) headers[`Backstay-${name}`] = encodeURIComponent(request[name]);
     }
+    if (request.Claim) headers["Backstay-Claim"] = Buffer.from(request.Claim).toString("latin1"); // as its bytes are
     if (/^[0-9a-f-]+$/.test(process.env.TRACEPARENT ?? "")) headers.Traceparent = String(process.env.TRACEPARENT);
     let body = request.Body && JSON.stringify(request.Body);
     // A private server names its parent, which it can do where there is no /proc. That stays text, as a number could be rounded.
@@ -144,7 +146,7 @@ function exchange(url: URL, options: http.RequestOptions, body: string | undefin
     const sent = protocol.request(url, { ...options, agent });
     sent.on("response", (got) => text(got).then((all) => resolve([got.statusCode ?? 0, all]), reject));
     sent.on("error", reject).on("timeout", () => sent.destroy(new Error("it did not answer in time")));
-    sent.end(body);
+    sent.end(body && Buffer.from(body)); // with a string, the headers would be encoded as it is
   });
 }
 

@@ -3,7 +3,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { mkdir, open, readFile, readdir, rename, unlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { isAbsolute, join } from "node:path";
-import { BackstayError, StoreError, UnauthorizedError } from "./errors.js";
+import { BackstayError, ForbiddenError, StoreError, UnauthorizedError } from "./errors.js";
 import type { Link, Request } from "./link.js";
 import { parse } from "./private.js";
 
@@ -29,7 +29,7 @@ export async function keep(link: Link, request: Request): Promise<boolean> {
     const path = join(folder, `${`${Date.now()}000000`.padStart(20, "0")}-${randomBytes(4).toString("hex")}`);
     await mkdir(folder, { recursive: true, mode: 0o700 });
     await flush(`${path}.tmp`, JSON.stringify(request));
-    await rename(`${path}.tmp`, `${path}.json`);
+    await rename(`${path}.tmp`, `${path}.waiting`);
     await flush(folder);
     return true;
   } catch {
@@ -41,13 +41,18 @@ export async function keep(link: Link, request: Request): Promise<boolean> {
 export async function deliver(link: Link, signal?: AbortSignal): Promise<void> {
   const folder = folderOf(link);
   const names = await readdir(folder).catch(() => []);
-  for (const name of names.filter((name) => name.endsWith(".json")).sort()) {
-    const request = parse<Request>(await readFile(join(folder, name), "utf8").catch(() => ""));
+  for (const name of names.filter((name) => name.endsWith(".waiting")).sort()) {
+    const path = join(folder, name);
+    const request = parse<Request>(await readFile(path, "utf8").catch(() => ""));
     if (!request?.Path) continue;
-    await link.send(request, { signal }).catch((error: unknown) => {
+    try {
+      await link.send(request, { signal });
+      await unlink(path).catch(() => {});
+    } catch (error) {
       // Time or another token can mend these.
       if (error instanceof StoreError || error instanceof UnauthorizedError || !(error instanceof BackstayError)) throw error;
-    });
-    await unlink(join(folder, name)).catch(() => {});
+      if (error instanceof ForbiddenError) continue; // it waits for a caller that can send it
+      await rename(path, path.replace(/waiting$/, "unreadable")).catch(() => {});
+    }
   }
 }

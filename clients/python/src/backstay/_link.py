@@ -92,7 +92,7 @@ class Link:
         if not re.fullmatch("([1-9][0-9]{0,17})?", epoch := run.get("BACKSTAY_EPOCH", "")):
             raise InvalidError(f"BACKSTAY_EPOCH is {epoch!r}, which is not an epoch.\nLeave it to backstay run, or unset it")
         request: Json = {"Method": "GET", "Path": f"/v1/agents/{quote(self._agent, safe='')}{path}", "Repeatable": repeatable}
-        request |= {"Epoch": int(epoch or 0), "Task": run.get("BACKSTAY_TASK", "")}
+        request |= {"Epoch": int(epoch or 0), "Task": run.get("BACKSTAY_TASK", ""), "Claim": run.get("BACKSTAY_CLAIM", "")}
         return request if body is None else request | {"Method": "POST", "Body": {k: v for k, v in body.items() if v is not None}}
 
     def send(self, request: Json, hold: float = 0) -> Json:
@@ -117,6 +117,8 @@ class Link:
         for name in ("Epoch", "Task", "Conversation"):
             if request.get(name):
                 headers["Backstay-" + name] = quote(os.fsencode(str(request[name])), safe="")
+        if request.get("Claim"):  # as its bytes are
+            headers["Backstay-Claim"] = os.fsencode(request["Claim"]).decode("latin-1")
         if re.fullmatch("[0-9a-f-]+", trace := os.environ.get("TRACEPARENT", "")):
             headers["Traceparent"] = trace
         data = json.dumps(request["Body"]).encode() if "Body" in request else None

@@ -8,7 +8,7 @@ import secrets
 import time
 from pathlib import Path
 
-from ._errors import Error, StoreError, UnauthorizedError
+from ._errors import Error, ForbiddenError, StoreError, UnauthorizedError
 from ._link import Json, Link
 
 
@@ -28,7 +28,7 @@ def keep(link: Link, request: Json) -> bool:
             json.dump(request, file)
             file.flush()
             os.fsync(file.fileno())
-        path.rename(path.with_suffix(".json"))
+        path.rename(path.with_suffix(".waiting"))
         handle = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(handle)
@@ -43,15 +43,15 @@ def deliver(link: Link) -> None:
     """Send what was kept, oldest first. Two processes may send the same one, which the server takes once."""
     paths = []
     with contextlib.suppress(OSError):
-        paths = sorted(_folder(link).glob("*.json"))
+        paths = sorted(_folder(link).glob("*.waiting"))
     for path in paths:
         try:
             link.send(json.loads(path.read_bytes()))
+            path.unlink()
         except (StoreError, UnauthorizedError):  # time or another token can mend these
             raise
-        except (OSError, ValueError, KeyError):
-            continue
-        except Error:
+        except (ForbiddenError, OSError):  # it waits for a caller that can send it
             pass
-        with contextlib.suppress(OSError):
-            path.unlink()
+        except (Error, ValueError, KeyError):
+            with contextlib.suppress(OSError):
+                path.rename(path.with_suffix(".unreadable"))
