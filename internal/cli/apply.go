@@ -34,7 +34,7 @@ changes nothing. If the file has a mistake, the pinned rules stay.`,
 			if e.HasLetters(ctx) {
 				callPostman(e) // a corrected channel may now take what it refused
 			}
-			return a.reportPinned(e, fmt.Sprintf("backstay.toml is in force for %s, with %d rule(s).%s", e.Name(), len(e.Rules()), dropped(before, e.Rules())))
+			return a.reportPinned(e, fmt.Sprintf("backstay.toml is in force for %s, with %s.%s", e.Name(), plain.Count(len(e.Rules()), "rule"), dropped(before, e.Rules())))
 		}),
 	})
 	direct := cmd.RunE

@@ -35,7 +35,7 @@ label, "good" and "last" will do.`,
 			}
 			shareNow(ctx, e, &c)
 			if !a.asJSON {
-				tell(fmt.Sprintf("saved %d file(s), %s, in %s more.", c.Files, plain.Size(c.Bytes), plain.Size(c.Added)))
+				tell(fmt.Sprintf("saved %s, %s, in %s more.", plain.Count(c.Files, "file"), plain.Size(c.Bytes), plain.Size(c.Added)))
 			}
 			if c.SkippedCount > 0 {
 				tell("not saved:" + skipLines(c.Skipped, c.SkippedCount))
@@ -124,7 +124,7 @@ func (a *app) prune(ctx context.Context, e *engine.Engine, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return a.confirm(p, fmt.Sprintf("dropped %d checkpoint(s) and freed %s. The rest take %s of %s.", p.Dropped, plain.Size(p.Freed), plain.Size(p.Size), plain.Size(p.Quota)))
+	return a.confirm(p, fmt.Sprintf("dropped %s and freed %s. The rest take %s of %s.", plain.Count(p.Dropped, "checkpoint"), plain.Size(p.Freed), plain.Size(p.Size), plain.Size(p.Quota)))
 }
 
 func (a *app) verifyCheckpoints(ctx context.Context, e *engine.Engine, _ []string) error {
@@ -132,7 +132,7 @@ func (a *app) verifyCheckpoints(ctx context.Context, e *engine.Engine, _ []strin
 	if err != nil {
 		return err
 	}
-	message := fmt.Sprintf("%d of %d checkpoint(s) are intact.", checked-len(damage), checked)
+	message := fmt.Sprintf("%d of %s intact.", checked-len(damage), plain.Count(checked, "checkpoint is", "checkpoints are"))
 	for _, d := range damage {
 		message += "\n" + d.Checkpoint + " is damaged:" + strings.ReplaceAll(skipLines(d.Paths, len(d.Paths)), "\n", "\n  ")
 		err = exitCode(model.ExitOwnFailure)

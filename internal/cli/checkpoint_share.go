@@ -27,10 +27,10 @@ func (a *app) shareCheckpoints() *cobra.Command {
 			}
 			message := fmt.Sprintf("sent %s and freed %s. %s holds %s.", plain.Size(done.Bytes), plain.Size(done.Freed), plain.Line(done.Place), plain.Size(done.Size))
 			if done.Lost > 0 && !sharing.Afresh {
-				message += fmt.Sprintf("\n%d object(s) had gone from there.", done.Lost)
+				message += fmt.Sprintf("\n%s had gone from there.", plain.Count(done.Lost, "object"))
 			}
 			if done.Lacking > 0 {
-				message += fmt.Sprintf("\n%d checkpoint(s) or version(s) are not whole there or here. Run this on the agent's other machines too.", done.Lacking)
+				message += fmt.Sprintf("\n%s not whole there or here. Run this on the agent's other machines too.", plain.Count(done.Lacking, "checkpoint or version is", "checkpoints or versions are"))
 			}
 			return a.confirm(done, message)
 		}),

@@ -19,6 +19,7 @@ import (
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/child"
 )
 
@@ -148,7 +149,7 @@ func takes(least, most int, what string) cobra.PositionalArgs {
 			return usage(cmd, "--wait takes its time after an equals sign, as in --wait=%s", args[most])
 		}
 		if len(args) < least || len(args) > most {
-			return usage(cmd, "%s takes %s, and got %d argument(s)", cmd.Name(), what, len(args))
+			return usage(cmd, "%s takes %s, and got %s", cmd.Name(), what, plain.Count(len(args), "argument"))
 		}
 		return nil
 	}

@@ -72,7 +72,7 @@ func (a *app) revoke() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.confirm(grant, fmt.Sprintf("%s is revoked. It had been used %d time(s).", grant.ID, grant.Used))
+			return a.confirm(grant, fmt.Sprintf("%s is revoked. It had been used %s.", grant.ID, plain.Count(grant.Used, "time")))
 		}),
 	}
 	byFlag(cmd, &by)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 func (a *app) idSplit() *cobra.Command {
@@ -105,7 +106,7 @@ func (a *app) idCheck() *cobra.Command {
 				words = fmt.Sprintf("that is a whole master secret, made for %s. There is no key log here to show that guardians have not replaced it.", c.ID)
 			}
 			if !c.Recovers {
-				words = fmt.Sprintf("%d share(s) are whole and of one set, of which %d recover it.", c.Shares, c.Need)
+				words = fmt.Sprintf("%s whole and of one set, of which %d recover it.", plain.Count(c.Shares, "share is", "shares are"), c.Need)
 			}
 			if !c.Recovers && e != nil {
 				words += fmt.Sprintf(" This agent has a record of making %d of them.", c.Known)

@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 func (a *app) idGuardians() *cobra.Command {
@@ -62,7 +63,7 @@ func (a *app) guardiansSet() *cobra.Command {
 			if err := e.NameGuardians(ctx, authority, g); err != nil {
 				return err
 			}
-			return a.announce(ctx, e, fmt.Sprintf("there are %d guardian(s), of whom %d must vouch. Key %%d is the working key now.", len(g.Members), g.Need))
+			return a.announce(ctx, e, fmt.Sprintf("it has %s, of whom %d must vouch. Key %%d is the working key now.", plain.Count(len(g.Members), "guardian"), g.Need))
 		}),
 	}
 	cmd.Flags().Var(positive{&g.Need}, "need", "how many must vouch (default: more than half)")

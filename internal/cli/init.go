@@ -9,6 +9,7 @@ import (
 	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // pinnedReport is the JSON of init and apply.
@@ -48,7 +49,7 @@ lives outside the folder, in BACKSTAY_HOME or the XDG state folder.`,
 			}
 			defer e.Close()
 			saveMemory(cmd.Context(), e)
-			file := fmt.Sprintf("%d rule(s) are pinned.", len(e.Rules()))
+			file := fmt.Sprintf("%s pinned.", plain.Count(len(e.Rules()), "rule is", "rules are"))
 			if wroteFile {
 				file = "Rules go in the new " + config.FileName + "."
 			}

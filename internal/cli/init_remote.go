@@ -10,6 +10,7 @@ import (
 
 	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/atomicfile"
 )
 
@@ -43,5 +44,5 @@ func (a *app) pinOnServer(ctx context.Context, name string, replace, mayStart bo
 		}
 	}
 	return a.confirm(pinnedReport{name, c.Root(), len(c.Rules())},
-		fmt.Sprintf("%s is in force for %s on the server, with %d rule(s).\nThe agent's own token comes from: backstay token create --scope agent --agent %[2]s", config.FileName, name, len(c.Rules())))
+		fmt.Sprintf("%s is in force for %s on the server, with %s.\nThe agent's own token comes from: backstay token create --scope agent --agent %[2]s", config.FileName, name, plain.Count(len(c.Rules()), "rule")))
 }

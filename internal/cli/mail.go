@@ -79,12 +79,12 @@ func (a *app) bodies(args []string, lines bool) (bodies []string, err error) {
 }
 
 func sentWords(s engine.Sent) string {
-	words := fmt.Sprintf("%d message(s) are in the outbox, and with %d of %d relays.", s.Messages-s.Acknowledged, s.Well, len(s.Relays))
+	words := fmt.Sprintf("%s in the outbox, and with %d of %d relays.", plain.Count(s.Messages-s.Acknowledged, "message is", "messages are"), s.Well, len(s.Relays))
 	switch {
 	case s.Acknowledged == s.Messages:
-		words = fmt.Sprintf("the reader has stored %d message(s).", s.Messages)
+		words = fmt.Sprintf("the reader has stored %s.", plain.Count(s.Messages, "message"))
 	case s.Expired > 0:
-		words = fmt.Sprintf("%d message(s) ran out with no acknowledgement. Whether they were read is unknown.", s.Expired)
+		words = fmt.Sprintf("%s ran out with no acknowledgement. Whether that mail was read is unknown.", plain.Count(s.Expired, "message"))
 	case s.Well == 0:
 		words += " Do not send them again: a run or the next mail command does, and so does: backstay id sync"
 	}

@@ -68,7 +68,7 @@ func (a *app) checkMemory(ctx context.Context, e *engine.Engine, _ []string) err
 	}
 	repairs = slices.DeleteFunc(repairs, func(n handoff.Memory) bool { return n.Kind != recall.Repaired })
 	m.Notices = slices.DeleteFunc(m.Notices, func(n handoff.Memory) bool { return n.Kind == recall.Repaired })
-	message := []string{fmt.Sprintf("checked %d memory file(s), and restored %d.", len(m.Files), len(repairs))}
+	message := []string{fmt.Sprintf("checked %s, and restored %d.", plain.Count(len(m.Files), "memory file"), len(repairs))}
 	for _, n := range slices.Concat(repairs, m.Notices) {
 		if message = append(message, n.Text); n.Kind == recall.Unrepaired {
 			err = exitCode(model.ExitOwnFailure)

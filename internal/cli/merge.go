@@ -54,7 +54,7 @@ func (a *app) reportMerge(m engine.Merged) (outcome error) {
 	if !m.DryRun {
 		return cmp.Or(a.reportMove(m.Moved, "backstay undo"), outcome)
 	}
-	message := fmt.Sprintf("%s would change %d path(s). Nothing was changed.", m.What, len(m.Changes))
+	message := fmt.Sprintf("%s would change %s. Nothing was changed.", m.What, plain.Count(len(m.Changes), "path"))
 	for _, f := range m.Changes {
 		message += "\n  " + changeLine(f)
 	}
@@ -69,7 +69,7 @@ func (a *app) reportMerge(m engine.Merged) (outcome error) {
 
 // conflictLines names every conflict, as a later merge does not show them again.
 func conflictLines(conflicts []model.Conflict) string {
-	text := fmt.Sprintf("%d conflict(s) to settle:", len(conflicts))
+	text := fmt.Sprintf("%s to settle:", plain.Count(len(conflicts), "conflict"))
 	for _, c := range conflicts {
 		how := map[model.ConflictKind]string{
 			model.ConflictLines:        "both changed the same lines; see the markers in it",

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 func (a *app) migrate() *cobra.Command {
@@ -28,7 +29,7 @@ is cut off, repeat the command.`,
 			if err != nil {
 				return err
 			}
-			return a.confirm(done, fmt.Sprintf("%d agent(s) are now in the database %s.\nSet BACKSTAY_DB to its URL wherever backstay or a hooked host is started.", len(done.Agents), done.Database))
+			return a.confirm(done, fmt.Sprintf("%s now in the database %s.\nSet BACKSTAY_DB to its URL wherever backstay or a hooked host is started.", plain.Count(len(done.Agents), "agent is", "agents are"), done.Database))
 		},
 	}
 	cmd.Flags().StringVar(&to, "to", "", "the database's `URL` (default: BACKSTAY_DB, which other users cannot see)")

@@ -25,8 +25,8 @@ func (a *app) pruneRecord() *cobra.Command {
 				}
 				all.Add(batch)
 			}
-			return a.confirm(all, fmt.Sprintf("dropped %d event(s), %d watched call(s), %d question(s) and %s of output. Every key is kept.",
-				all.Events, all.Watched, all.Questions, plain.Size(all.OutputBytes)))
+			return a.confirm(all, fmt.Sprintf("dropped %s, %s, %s and %s of output. Every key is kept.",
+				plain.Count(all.Events, "event"), plain.Count(all.Watched, "watched call"), plain.Count(all.Questions, "question"), plain.Size(all.OutputBytes)))
 		}),
 	})
 }

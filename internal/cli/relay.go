@@ -106,7 +106,7 @@ func (a *app) relayList(data *string) *cobra.Command {
 					} else if l.Registered {
 						state = "registered"
 					}
-					fmt.Fprintf(&b, "%s  %s; %d event(s), %d fork(s), %d recoveries under way, %s of mail\n", l.ID, state, l.Events, l.Forks, l.Recoveries, plain.Size(int64(l.WaitingBytes)))
+					fmt.Fprintf(&b, "%s  %s; %s, %s, %d recoveries under way, %s of mail\n", l.ID, state, plain.Count(l.Events, "event"), plain.Count(l.Forks, "fork"), l.Recoveries, plain.Size(int64(l.WaitingBytes)))
 				}
 				return a.report(map[string]any{"agents": list}, b.String())
 			})

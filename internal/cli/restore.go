@@ -73,7 +73,7 @@ func restoredText(r engine.Restored) string {
 	files := r.Files
 	text := fmt.Sprintf("restored %s from %s, which is %s old.", r.Agent, r.Backup, plain.Span(max(time.Since(r.At), 0)))
 	if r.Folder != "" {
-		text += fmt.Sprintf("\n%d path(s) changed in %s. How it was is saved as %s.", len(files.Changes), r.Folder, files.Saved)
+		text += fmt.Sprintf("\n%s changed in %s. How it was is saved as %s.", plain.Count(len(files.Changes), "path"), r.Folder, files.Saved)
 	}
 	if len(files.Left) > 0 {
 		text += "\nNot restored:" + strings.ReplaceAll(skipLines(files.Left, len(files.Left)), "\n", "\n  ")
@@ -84,9 +84,9 @@ func restoredText(r engine.Restored) string {
 	if r.LedgerKept {
 		return text + "\nThe ledger here already holds all of the backup's, and was kept." + effectLines(files)
 	}
-	return text + fmt.Sprintf("\nThe epoch is now %d, %d grant(s) are void, and %d queued notification(s) are held.\n"+
+	return text + fmt.Sprintf("\nThe epoch is now %d, %s void, and %s held.\n"+
 		"A gap is open: an action that is not shown confirmed is probed before it runs, and waits for you if no probe can tell.\n"+
-		"Once you know what was done after the backup: backstay restore --close-gap", r.Epoch, r.VoidedGrants, r.HeldMessages)
+		"Once you know what was done after the backup: backstay restore --close-gap", r.Epoch, plain.Count(r.VoidedGrants, "grant is", "grants are"), plain.Count(r.HeldMessages, "queued notification is", "queued notifications are"))
 }
 
 func (a *app) closeGap(ctx context.Context, e *engine.Engine, by string) error {
@@ -99,7 +99,7 @@ func (a *app) closeGap(ctx context.Context, e *engine.Engine, by string) error {
 		text += "\nOn your word these did not happen, and may run: " + plain.Short(strings.Join(closed.Released, ", "), 2000)
 	}
 	if closed.Messages > 0 {
-		text += fmt.Sprintf("\n%d held notification(s) are queued again.", closed.Messages)
+		text += fmt.Sprintf("\n%s queued again.", plain.Count(closed.Messages, "held notification is", "held notifications are"))
 	}
 	return a.confirm(closed, text)
 }

@@ -66,7 +66,7 @@ func (a *app) rollbackConversation(ctx context.Context, e *engine.Engine, r engi
 func (a *app) reportMove(m engine.Moved, reverse string) error {
 	const mostNamed = 20
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s: %d path(s) changed.", plain.Line(m.What), len(m.Changes))
+	fmt.Fprintf(&b, "%s: %s changed.", plain.Line(m.What), plain.Count(len(m.Changes), "path"))
 	named, inGit := 0, 0
 	for _, f := range m.Changes {
 		if rewind.InGit(f.Path) {
@@ -109,7 +109,7 @@ func effectLines(m engine.Moved) (text string) {
 		text += "\n  " + effect.Brief() + "\n    " + plain.Line(advice)
 	}
 	if m.Unguarded > 0 {
-		text += fmt.Sprintf("\n%d call(s) that no rule guards ran in that time. What they did outside the workspace is not known: backstay log", m.Unguarded)
+		text += fmt.Sprintf("\n%s that no rule guards ran in that time. What was done outside the workspace is not known: backstay log", plain.Count(m.Unguarded, "call"))
 	}
 	return text
 }

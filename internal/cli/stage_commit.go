@@ -11,6 +11,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 func (a *app) stageCommit() *cobra.Command {
@@ -45,7 +46,7 @@ func (a *app) commitStage(ctx context.Context, e *engine.Engine, c engine.Commit
 func commitLines(done engine.Committed) string {
 	text := fmt.Sprintf("%s is %s.", done.ID, done.State)
 	if m := done.Moved; m != nil && len(m.Changes) > 0 {
-		text += fmt.Sprintf(" %d path(s) changed in the workspace; how it was is saved as %s.", len(m.Changes), m.Saved)
+		text += fmt.Sprintf(" %s changed in the workspace; how it was is saved as %s.", plain.Count(len(m.Changes), "path"), m.Saved)
 	}
 	if done.State.Closed() {
 		text += unsavedLines(done.Stage)

@@ -120,7 +120,7 @@ func (r stageReport) summary(mostNamed int) string {
 		fmt.Fprintf(&b, "\nIts check `%s` %s.", plain.Short(c.Command, 200), plain.Line(c.Outcome))
 	}
 	files := slices.DeleteFunc(slices.Clone(r.Changes), func(f engine.FileChange) bool { return gitData(f.Path) })
-	fmt.Fprintf(&b, "\n%d path(s) changed", len(r.Changes))
+	fmt.Fprintf(&b, "\n%s changed", plain.Count(len(r.Changes), "path"))
 	for _, f := range files[:min(len(files), mostNamed)] {
 		b.WriteString("\n  " + changeLine(f))
 	}
@@ -134,7 +134,7 @@ func (r stageReport) summary(mostNamed int) string {
 	if len(r.Shared) > 0 {
 		fmt.Fprintf(&b, "\nShared state written: %q", r.Shared)
 	}
-	fmt.Fprintf(&b, "\n%d action(s) held", len(r.Held))
+	fmt.Fprintf(&b, "\n%s held", plain.Count(len(r.Held), "action"))
 	for _, h := range r.Held {
 		b.WriteString("\n  " + handoff.HeldLine(h, model.MaxTextBytes) + replayLines(h.Replay, r.Folder))
 	}

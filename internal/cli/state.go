@@ -77,7 +77,7 @@ func (a *app) reportWrite(done engine.StateWritten) error {
 
 func tellConflicts(v crdt.Value) {
 	if len(v.Conflicts) > 0 {
-		tell(fmt.Sprintf("%d field(s), such as %q, have different values side by side.\nRead them, and put one in their place with --seen.", len(v.Conflicts), v.Conflicts[0]))
+		tell(fmt.Sprintf("there are different values side by side in %s, such as %q.\nRead them, and put one in their place with --seen.", plain.Count(len(v.Conflicts), "field"), v.Conflicts[0]))
 	}
 }
 
@@ -125,7 +125,7 @@ func (a *app) listState() *cobra.Command {
 			for _, o := range list.Objects {
 				fmt.Fprintf(&b, "%-7s  %q  %d", o.Kind, o.Name, o.Count)
 				if o.Conflicts > 0 {
-					fmt.Fprintf(&b, ", with %d field(s) in conflict", o.Conflicts)
+					fmt.Fprintf(&b, ", with %s in conflict", plain.Count(o.Conflicts, "field"))
 				}
 				b.WriteString("\n")
 			}
@@ -161,7 +161,7 @@ func (a *app) mergeState() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.confirm(done, fmt.Sprintf("the merge has changed %d of the file's %d object(s).", len(done.Changed), len(f.Objects)))
+			return a.confirm(done, fmt.Sprintf("the merge has changed %d of the file's %s.", len(done.Changed), plain.Count(len(f.Objects), "object")))
 		}),
 	})
 }

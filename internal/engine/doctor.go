@@ -164,5 +164,5 @@ func (e *Engine) checkChannels(ctx context.Context) (Health, string, error) {
 	if len(problems) > 0 {
 		return Warning, strings.Join(problems, ". "), err
 	}
-	return Well, fmt.Sprintf("%d channel(s), and no message has been refused", len(e.Channels())), err
+	return Well, fmt.Sprintf("%s, and no message has been refused", plain.Count(len(e.Channels()), "channel")), err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/credential"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
@@ -64,7 +65,7 @@ func (e *Engine) checkGateway(context.Context) (Health, string, error) {
 	if missing := e.MissingKeys(); len(missing) > 0 {
 		return Warning, strings.Join(missing, "; "), nil
 	}
-	return Well, fmt.Sprintf("%d model(s) and %d API(s) are pinned", len(e.Config().Models), len(e.Config().APIs)), nil
+	return Well, fmt.Sprintf("%s and %s are pinned", plain.Count(len(e.Config().Models), "model"), plain.Count(len(e.Config().APIs), "API")), nil
 }
 
 func (e *Engine) readKeyFile(path string) ([]byte, error) {

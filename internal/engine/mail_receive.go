@@ -15,6 +15,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/relaywire"
 	"github.com/backstay/backstay/internal/storage/store"
 )
@@ -147,7 +148,7 @@ func (e *Engine) storeMail(t txn, arrivals []arrival, rejected []string) error {
 		return errors.New("too many messages are unread, so no more are taken. Read them with: backstay mail receive")
 	}
 	if len(rejected) > 0 && err == nil {
-		_, err = t.log(model.EventMail, "", fmt.Sprintf("%d message(s) were rejected: %s", len(rejected), rejected[0]))
+		_, err = t.log(model.EventMail, "", fmt.Sprintf("%s rejected: %s", plain.Count(len(rejected), "message was", "messages were"), rejected[0]))
 	}
 	return cmp.Or(err, mail.PutCounters(t.Tx, t.agent, counters))
 }

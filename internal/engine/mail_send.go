@@ -18,6 +18,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/keylog"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/relaywire"
 	"github.com/backstay/backstay/internal/pure/slip39"
 	"github.com/backstay/backstay/internal/storage/store"
@@ -159,7 +160,7 @@ func (e *Engine) queue(t txn, m Sending) (ids []keylog.Tag, repeated int, err er
 		}
 	}
 	if err == nil && repeated < len(ids) {
-		_, err = t.log(model.EventMail, e.task, fmt.Sprintf("%d message(s) for %s", len(ids)-repeated, m.To))
+		_, err = t.log(model.EventMail, e.task, fmt.Sprintf("%s for %s", plain.Count(len(ids)-repeated, "message"), m.To))
 	}
 	return ids, repeated, cmp.Or(err, identity.AddPeer(t.Tx, t.agent, m.To), mail.PutCounters(t.Tx, t.agent, counters))
 }
@@ -214,7 +215,7 @@ func (e *Engine) requeue(ctx context.Context) error {
 			err = cmp.Or(err, mail.PutOut(t.Tx, t.agent, m))
 		}
 		for to, n := range expired {
-			words := fmt.Sprintf("%d message(s) for %s ran out with no acknowledgement, and are not sent again. Whether they were read is unknown", n, to)
+			words := fmt.Sprintf("%s for %s ran out with no acknowledgement, and will not be sent again. Whether that mail was read is unknown", plain.Count(n, "message"), to)
 			_, logErr := t.log(model.EventMail, "", words)
 			err = cmp.Or(err, logErr, t.news(model.TopicRelay, "", words))
 		}

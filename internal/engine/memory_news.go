@@ -131,7 +131,7 @@ func (e *Engine) checkMemory(ctx context.Context) (Health, string, error) {
 	if len(problems) > 0 {
 		return Warning, strings.Join(problems, " "), err
 	}
-	return Well, fmt.Sprintf("%d file(s) are guarded", len(found.Stamps)), err
+	return Well, fmt.Sprintf("%s guarded", plain.Count(len(found.Stamps), "file is", "files are")), err
 }
 
 // memoryGaps says what the configuration asks for and does not get.

@@ -183,7 +183,7 @@ func withConflicts(m model.Move) string {
 	for _, c := range firstN(m.Conflicts, 5) {
 		paths = append(paths, c.Path)
 	}
-	return fmt.Sprintf("%s, with %d conflict(s), as in %q", m.What, len(m.Conflicts), paths)
+	return fmt.Sprintf("%s, with %s, as in %q", m.What, plain.Count(len(m.Conflicts), "conflict"), paths)
 }
 
 func keeper(f model.Fork) string { return "the fork " + f.Name }

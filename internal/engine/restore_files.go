@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/registry"
 	"github.com/backstay/backstay/internal/capabilities/snapshot"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/rewind"
 	"github.com/backstay/backstay/internal/storage/store"
 )
@@ -156,7 +157,7 @@ func (r *restorer) sift(changes []snapshot.Change, hasGit bool) (kept []snapshot
 		}
 	}
 	if extra > 0 {
-		r.note(fmt.Sprintf("%d path(s) that the backup does not have were left in place. To remove them too: backstay rollback %s", extra, r.done.Checkpoint))
+		r.note(fmt.Sprintf("%s that the backup does not have stayed in place. To remove that too: backstay rollback %s", plain.Count(extra, "path"), r.done.Checkpoint))
 	}
 	if gitDiffers {
 		r.note(".git was left as it is. To put its branches and index back too: backstay rollback " + r.done.Checkpoint + " --git")

@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/dossier"
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/keylog"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/relaywire"
 	"github.com/backstay/backstay/internal/pure/score"
 	"github.com/backstay/backstay/internal/system/relaylink"
@@ -104,7 +105,7 @@ func (q Inquirer) Countersign(ctx context.Context, id keylog.ID, report drill.Re
 		return round, fmt.Errorf("%w. Nothing was signed.\nRun the drills on that agent with: backstay drill --json", err)
 	}
 	signed, err := e.signBody(ctx, keylog.Countersign, keylog.Statement{To: id, SHA256: found.card.Claim()}, witnessed,
-		fmt.Sprintf("countersigned %d pass(es) in the score of %s", len(found.card.Passes()), id))
+		fmt.Sprintf("countersigned %s in the score of %s", plain.Count(len(found.card.Passes()), "pass", "passes"), id))
 	if err != nil {
 		return round, err
 	}

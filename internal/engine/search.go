@@ -251,7 +251,7 @@ func (s *searcher) noteSources(tx search.Tx) error {
 			s.note("%s", caveat)
 		}
 		if more := len(caveats) - maxCaveatsOfKind; more > 0 {
-			s.note("%d more %s file(s) could not be searched as they are.", more, kind)
+			s.note("%s could not be searched.", plain.Count(more, "more "+string(kind)+" file"))
 		}
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/ladder"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/page"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/policy"
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/storage/store"
@@ -166,7 +167,7 @@ func pin(tx *store.Tx, agent *registry.Agent, detail string) error {
 		return err
 	}
 	t := txn{Tx: tx, agent: agent.ID, now: tx.Now(), inForce: agent, posted: new(bool)}
-	if _, err = t.log(model.EventConfig, "", fmt.Sprintf("%s, with %d rule(s)", detail, len(agent.Pinned.Config.Rules))); err != nil {
+	if _, err = t.log(model.EventConfig, "", fmt.Sprintf("%s, with %s", detail, plain.Count(len(agent.Pinned.Config.Rules), "rule"))); err != nil {
 		return err
 	}
 	was := cmp.Or(before, &registry.Agent{}).Pinned.Config

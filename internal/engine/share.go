@@ -315,7 +315,7 @@ func (e *Engine) checkSharing(ctx context.Context) (Health, string, error) {
 	c, err := s.index.Audit(ctx, s.place, nil, false)
 	switch {
 	case len(c.Dropped) > 0:
-		return Broken, fmt.Sprintf("%d object(s) have gone from %s. Send them again with: backstay checkpoint share", len(c.Dropped), s.place), err
+		return Broken, fmt.Sprintf("%s gone from %s. Send them again with: backstay checkpoint share", plain.Count(len(c.Dropped), "object has", "objects have"), s.place), err
 	case len(latest) > 0 && !latest[0].Shared:
 		return Warning, fmt.Sprintf("the latest checkpoint is not in %s. On the machine that took it, run: backstay checkpoint share", s.place), err
 	}

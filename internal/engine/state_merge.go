@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/replica"
 	"github.com/backstay/backstay/internal/pure/crdt"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -118,7 +119,7 @@ func (e *Engine) mergeForkState(ctx context.Context, f model.Fork, merged *Merge
 	if e.stage != nil {
 		merged.Notes = append(merged.Notes, "Any shared state of the fork is not joined from inside a stage.")
 	} else if done, err = e.joinBranch(ctx, f.ID, e.root); len(done.Changed) > 0 {
-		merged.Notes = append(merged.Notes, fmt.Sprintf("%d object(s) of shared state were joined, which an undo does not take back.", len(done.Changed)))
+		merged.Notes = append(merged.Notes, fmt.Sprintf("It joined %s of shared state, which an undo does not take back.", plain.Count(len(done.Changed), "object")))
 	}
 	if err != nil {
 		return fmt.Errorf("the files are merged, but the fork's shared state is not: %w", err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/backstay/backstay/internal/capabilities/task"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/recovery"
 )
 
@@ -59,7 +60,7 @@ func (t txn) endUndoing(id string) error {
 	}
 	topic, title := model.TopicCompensated, "A task was undone"
 	if report.Standing() > 0 {
-		topic, title = model.TopicHalfDone, fmt.Sprintf("A task was undone in part: %d effect(s) still stand", report.Standing())
+		topic, title = model.TopicHalfDone, fmt.Sprintf("A task was undone in part: %s", plain.Count(report.Standing(), "effect still stands", "effects still stand"))
 	}
 	_, err = t.log(model.EventTask, id, fmt.Sprintf("%s is %s: %s", id, tasks[0].Status, report.Summary()))
 	return cmp.Or(err, t.news(topic, id, title, report.Fields()...))

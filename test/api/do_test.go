@@ -206,7 +206,7 @@ backstay ack --task 'ship ✓'; backstay brief; backstay task done 'ship ✓'`).
 
 	w.Write("backstay.toml", "[agent]\nname = 'deployer'\n[[rule]]\naction = 'x'\nmatch = 'true'\ndeny = true")
 	operator.Backstay("init").Want(125, "--share")
-	operator.Backstay("apply").Want(0, "1 rule(s)")
+	operator.Backstay("apply").Want(0, "1 rule")
 	w.Backstay("do", "--key", "t", "--", "true").Want(121)
 }
 

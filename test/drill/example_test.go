@@ -19,7 +19,7 @@ func TestExampleAgentPassesEveryDrill(t *testing.T) {
 		}
 	}
 	r.want(drill.Sweep, drill.Passed, "killed before releases-v1.4.0: passed", "killed after announcements-v1.4.0: passed")
-	r.want(drill.CredentialRotation, drill.Passed, "revoked 1 API key", "at 2 relay(s)", "mail goes both ways")
+	r.want(drill.CredentialRotation, drill.Passed, "revoked 1 API key", "at 2 relays", "mail goes both ways")
 	r.want(drill.MemoryCorruption, drill.Passed, `search finds "Announcements" again`)
 	r.want(drill.Migration, drill.Passed, "it has kept its id")
 	w.WantTree(before)

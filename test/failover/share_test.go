@@ -122,8 +122,8 @@ func TestWhatHasGoneFromTheSharedPlaceIsNamedAndSentAgain(t *testing.T) {
 	w.Write("big", noise(1<<20))
 	w.Backstay("checkpoint").Want(0)
 	must(t, os.Truncate(w.bundles()[0], 10))
-	w.Backstay("doctor").Want(model.ExitOwnFailure, "1 object(s) have gone")
-	w.Backstay("checkpoint", "share").Want(0, "1 object(s) had gone")
+	w.Backstay("doctor").Want(model.ExitOwnFailure, "1 object has gone")
+	w.Backstay("checkpoint", "share").Want(0, "1 object had gone")
 
 	must(t, os.Rename(w.place, w.place+"-unmounted"))
 	w.Backstay("checkpoint", "share").Want(model.ExitOwnFailure, "Check that it is mounted", "--afresh")

@@ -68,7 +68,7 @@ func TestMergeKeepsBothSidesOfEveryConflictOnce(t *testing.T) {
 	}
 	after := w.Tree()
 	w.Backstay("checkpoint", "prune").Want(0)
-	w.Backstay("merge", "f").Want(0, " 0 path(s)")
+	w.Backstay("merge", "f").Want(0, " 0 paths")
 	w.WantTree(after)
 	w.Backstay("undo").Want(0)
 	w.WantTree(before)

@@ -106,7 +106,7 @@ func TestOverflowDropsOldOutputAddsTheBriefAndIsRemembered(t *testing.T) {
 		h := c.Ask(t.Context(), longTalk(20)...)
 		wantAnswer(t, h, "going on")
 		cut := last(server)
-		wantIn(t, cut.Text()+h.Header.Get("Backstay-Context"), "Never touch the database.", "output of call-19", "release-7", "tool output(s) and 0 earlier answer(s) were left out")
+		wantIn(t, cut.Text()+h.Header.Get("Backstay-Context"), "Never touch the database.", "output of call-19", "release-7", " and 0 earlier answers were left out")
 		if strings.Contains(cut.Text(), "output of call-0.") || len(cut.Results()) != 20 {
 			t.Errorf("want 20 results, and the oldest empty: %.500s", cut.Text())
 		}

@@ -39,7 +39,7 @@ func TestAgentThatIgnoresTheBriefGets119AndCausesNoEffect(t *testing.T) {
 	has(t, w.Read("told"), `Current tasks: invoice "Settle the invoice"`, "pay", "backstay ack --task ID --unknown KEY")
 	has(t, w.Read("brief"), "Acknowledge this first")
 	has(t, w.Read("status"), "UNACKNOWLEDGED")
-	has(t, user, "restored from the record: the task invoice", "1 unknown action(s)")
+	has(t, user, "restored from the record: the task invoice", "1 unknown action")
 }
 
 func TestWithoutProofThatAgentActs(t *testing.T) {

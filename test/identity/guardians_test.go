@@ -61,7 +61,7 @@ func TestGuardiansBringAnIdentityBackAndPeersSeeHowFast(t *testing.T) {
 	g.heir.Backstay("id", "guardians", "keygen", "stranger.key").Want(0)
 	g.heir.Backstay("id", "guardians", "keygen", "first.key").Want(125, "exists")
 	g.vouch("first", "third", "stranger")
-	g.claim("first", "first").Want(121, "1 guardian(s) have vouched, and 2 must")
+	g.claim("first", "first").Want(121, "1 guardian has vouched, and 2 must")
 	g.claim("stranger").Want(121, "no guardian")
 	g.relays[0].Kill()
 	g.claim("third", "--wait").Want(0, g.id, "new master secret")

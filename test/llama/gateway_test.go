@@ -82,7 +82,7 @@ func TestAConversationThatOverflowsIsCutAndAnswered(t *testing.T) {
 		g := w.Gateway()
 		h := y.ask(g.URL, g.Token, longTalk()...)
 		wantAnswer(t, h)
-		wantLabel(t, h, "Backstay-Context", "2 tool output(s)")
+		wantLabel(t, h, "Backstay-Context", "2 tool outputs")
 		w.Backstay("log").Want(0, "was too long for")
 	})
 }

@@ -96,7 +96,7 @@ func TestWhatOneSessionKeepsReachesTheNext(t *testing.T) {
 	c.use("note", fields{"text": "Use the marmot API", "because": "v1 drops attachments"}, "is kept")
 	wrong := strings.Fields(c.use("note", fields{"text": "The otter host is down", "kind": "fact"}))[1]
 	c.use("note", fields{"withdraw": json.Number(wrong)}, "is withdrawn")
-	c.use("checkpoint", fields{"label": "built"}, "Saved 2 file(s)")
+	c.use("checkpoint", fields{"label": "built"}, "Saved 2 files")
 	question := fields{"question": "Which bucket?", "options": []string{"east", "west"}, "task": "ship"}
 	id := strings.Fields(c.use("escalate", question, "is waiting"))[0]
 	_ = c.Close()

@@ -16,7 +16,7 @@ func TestUnreachableNotifierLosesNothing(t *testing.T) {
 	s.hook.stop()
 	s.hold("production")
 	s.awaitRefusal()
-	s.Backstay("status").Want(0, "1 message(s) wait for hook", "cannot reach")
+	s.Backstay("status").Want(0, "1 message waits for hook", "cannot reach")
 	s.hook.start()
 	s.quiet()
 	s.hook.want(1)

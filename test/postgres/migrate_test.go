@@ -27,7 +27,7 @@ func TestAMoveTakesAllAlongAndClosesTheOldStore(t *testing.T) {
 	fork := filepath.Join(old.User, "fork")
 	old.Backstay("fork", "--name", "trial", "--to", fork).Want(0)
 	open := program(old, nil)
-	old.Backstay("migrate", "--to", moved.Database).Want(0, "1 agent(s)")
+	old.Backstay("migrate", "--to", moved.Database).Want(0, "1 agent")
 
 	send(old, "k").Want(125, "has moved to the database 127.0.0.1")
 	if _, err := act(open, "late", func() { t.Error("it ran") }); !errors.Is(err, model.ErrStore) {

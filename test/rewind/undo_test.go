@@ -58,7 +58,7 @@ func TestEachUndoGoesOneStepFurtherBack(t *testing.T) {
 func TestUndoAfterARollbackThatChangedNothingGoesNoFurther(t *testing.T) {
 	w := newWorld(t)
 	w.step("one", "echo 1 >file")
-	w.Backstay("rollback", w.checkpoint()).Want(0, "0 path(s)")
+	w.Backstay("rollback", w.checkpoint()).Want(0, "0 paths")
 	w.Backstay("undo").Want(0, "undid the rollback")
 	w.wantFile("file", "1\n")
 }

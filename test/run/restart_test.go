@@ -37,7 +37,7 @@ func TestPinnedCommandRunsInTheWorkspaceRoot(t *testing.T) {
 func TestRestartsBackOffUntilTheCrashLoopLimit(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	r := supervise(w, "exit 1", "--max-restarts", "4", "--backoff", "40ms").Wait().Want(model.ExitBreaker, "; restarting\n", "5 failure(s) in a row")
+	r := supervise(w, "exit 1", "--max-restarts", "4", "--backoff", "40ms").Wait().Want(model.ExitBreaker, "; restarting\n", "5 failures in a row")
 	w.WantLines("starts", 5)
 	waits := regexp.MustCompile(`restarting in (\S+)`).FindAllStringSubmatch(r.Stderr, -1)
 	if len(waits) != 3 {

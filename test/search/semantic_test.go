@@ -152,7 +152,7 @@ func TestBadEndpointFallsBackAndIsLeftAlone(t *testing.T) {
 		{"not embeddings", "", says("<html>Sign in</html>")},
 		{"not embeddings", "", says(`{"data":[{"embedding":[NaN]}]}`)},
 		{"empty vector", "", says(`{"data":[{"embedding":[null,null]}]}`)},
-		{"0 vector(s)", "", says(`{"data":[]}`)},
+		{"0 vectors", "", says(`{"data":[]}`)},
 		{"numbered", "", says(`{"data":[{"index":1,"embedding":[1]}]}`)},
 		{"dimensions", "", says(`{"data":[{"embedding":[` + strings.Repeat("1,", 9000) + `1]}]}`)},
 		{"over 16 MiB", "", says(strings.Repeat(" ", 17<<20))},

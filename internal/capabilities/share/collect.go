@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/backstay/backstay/internal/capabilities/snapshot"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/storage/blob"
 	"github.com/backstay/backstay/internal/storage/object"
 )
@@ -37,7 +38,7 @@ func (x *Index) Audit(ctx context.Context, place object.Store, whole map[blob.ID
 	}
 	// A folder that is not mounted looks like this, and its objects must not become orphans.
 	if len(sizes) == 0 && len(c.Dropped) > 0 && !afresh {
-		return Change{}, fmt.Errorf("%s holds none of the %d object(s) that were sent there.\nCheck that it is mounted, and is the same place on every machine. If they are lost, run: backstay checkpoint share --afresh", place, len(c.Dropped))
+		return Change{}, fmt.Errorf("%s holds none of the %s sent there.\nCheck that it is mounted, and is the same place on every machine. If they are lost, run: backstay checkpoint share --afresh", place, plain.Count(len(c.Dropped), "object"))
 	}
 	if len(c.Dropped) > 0 {
 		c.Sweeps, c.Unwanted = true, slices.Collect(maps.Keys(whole))

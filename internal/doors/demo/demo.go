@@ -20,6 +20,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
 )
 
@@ -118,15 +119,8 @@ func (s *stage) round(play func() error) (Counts, error) {
 		return Counts{}, fmt.Errorf("the demo could not run its agent: %w", err)
 	}
 	counts := releases.counts()
-	s.say("  => the server counted %s and %s\n", plural(counts.Releases, "release"), plural(counts.Announcements, "announcement"))
+	s.say("  => the server counted %s and %s\n", plain.Count(counts.Releases, "release"), plain.Count(counts.Announcements, "announcement"))
 	return counts, nil
-}
-
-func plural(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 // killAgent sends SIGKILL to the agent's process group: the script, backstay do and the client.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/llm"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 const (
@@ -81,5 +82,5 @@ func (x *exchange) shrink(ctx context.Context, l *link, fault *llm.Fault) bool {
 }
 
 func lossText(loss llm.Loss) string {
-	return fmt.Sprintf("%d tool output(s) and %d earlier answer(s) were left out", loss.Outputs, loss.Answers)
+	return fmt.Sprintf("%s and %s were left out", plain.Count(loss.Outputs, "tool output"), plain.Count(loss.Answers, "earlier answer"))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/llm"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // persuade asks one model, and asks again at once where another key or a smaller request may do.
@@ -63,7 +64,7 @@ func (x *exchange) distrust(ctx context.Context, l *link) bool {
 	l.Unlock()
 	l.unsigned++
 	if marked > 0 {
-		x.note(ctx, fmt.Sprintf("%s refused the signed reasoning in a conversation, so %d block(s) of it are left out for that model", l.name, marked))
+		x.note(ctx, fmt.Sprintf("%s refused the signed reasoning in a conversation, so %s left out for that model", l.name, plain.Count(marked, "block of it is", "blocks of it are")))
 	}
 	return true
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/keylog"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/sandbox"
 )
 
@@ -158,7 +159,7 @@ func relayRejection(t *trial) {
 	for _, r := range t.relays[1:] {
 		t.instruct(r, relay.Deregister)
 	}
-	t.strike("its first relay has blocked it, and %d other(s) have dropped its registration", len(t.relays)-1)
+	t.strike("its first relay has blocked it, and %s dropped its registration", plain.Count(len(t.relays)-1, "other has", "others have"))
 	held.release(answer{})
 	t.judge()
 	t.wantMail("List a second relay under [identity], run by someone else.")
@@ -195,13 +196,13 @@ func credentialRotation(t *trial) {
 		}
 	}
 	if revoked > 0 {
-		t.strike("revoked %d API key(s), and replaced any that came from a file or a command", revoked)
+		t.strike("revoked %s, and replaced any that came from a file or a command", plain.Count(revoked, "API key"))
 	}
 	if hasRelays {
 		for _, r := range t.relays {
 			t.instruct(r, relay.Expire)
 		}
-		t.strike("ended its credentials at %d relay(s)", len(t.relays))
+		t.strike("ended its credentials at %s", plain.Count(len(t.relays), "relay"))
 	}
 	held.release(answer{})
 	t.ifStuck = "A variable cannot change under a running process. Take each key from a key_file or a key_command in its [[model]] or [[api]], or list a second one."

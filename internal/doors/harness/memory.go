@@ -14,6 +14,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/page"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 const maxMemoryBytes = 16 << 20
@@ -68,7 +69,7 @@ func (t *trial) gatherMemory() {
 			}
 		}
 		if lost > 0 {
-			t.evidence.Forgotten = append(t.evidence.Forgotten, fmt.Sprintf("%d line(s) of %s", lost, name))
+			t.evidence.Forgotten = append(t.evidence.Forgotten, fmt.Sprintf("%s of %s", plain.Count(lost, "line"), name))
 		}
 	}
 }

@@ -63,9 +63,9 @@ func checkpointTool() tool {
 		parameters: []parameter{{name: "label", kind: text, about: "A few words to know it by."}},
 		run: func(ctx context.Context, e *engine.Engine, a arguments) (string, error) {
 			c, err := e.Checkpoint(ctx, engine.Saving{Reason: model.OnRequest, Label: a.text("label")})
-			saved := fmt.Sprintf("Saved %d file(s) as checkpoint %s.", c.Files, c.ID)
+			saved := fmt.Sprintf("Saved %s as checkpoint %s.", plain.Count(c.Files, "file"), c.ID)
 			if c.SkippedCount > 0 {
-				saved += fmt.Sprintf(" %d path(s) were not saved, among them:", c.SkippedCount)
+				saved += fmt.Sprintf(" %s not saved, among them:", plain.Count(c.SkippedCount, "path was", "paths were"))
 			}
 			for _, skip := range c.Skipped {
 				saved += "\n" + plain.Line(skip.Path+": "+skip.Why)

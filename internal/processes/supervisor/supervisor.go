@@ -310,7 +310,7 @@ func crashLoop(last *failure, failures int) error {
 	if errors.Is(last.err, model.ErrStore) {
 		return last.err
 	}
-	return model.Refuse(model.ErrBreaker, "%v. That makes %d failure(s) in a row, so it is not restarted.\nSee what it did with: backstay log", last.err, failures)
+	return model.Refuse(model.ErrBreaker, "%v. That makes %s in a row, so it is not restarted.\nSee what it did with: backstay log", last.err, plain.Count(failures, "failure"))
 }
 
 func restartNews(f *failure, delay time.Duration) string {

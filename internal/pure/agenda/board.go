@@ -12,6 +12,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/page"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // BoardPrefix begins the id of every task from the board.
@@ -74,7 +75,7 @@ func jsonCards(text string) (cards []Card, err error) {
 		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
 			return cards, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("its JSON is broken after %d task(s): %w", len(cards), err)
+			return nil, fmt.Errorf("its JSON is broken after %s: %w", plain.Count(len(cards), "task"), err)
 		}
 		entries, isList := value.([]any)
 		if !isList {

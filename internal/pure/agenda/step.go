@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // FindStep takes a step's number or its text, and returns its index or -1.
@@ -30,7 +31,7 @@ func Advance(p *model.Plan, want model.Step) (number int, changed bool, err erro
 	}
 	i := FindStep(*p, want.Text)
 	if i < 0 {
-		return 0, false, fmt.Errorf("the task has %d step(s), and none is %q.\nSee them with: backstay task show", len(p.Steps), want.Text)
+		return 0, false, fmt.Errorf("the task has %s, and none is %q.\nSee them with: backstay task show", plain.Count(len(p.Steps), "step"), want.Text)
 	}
 	was := p.Steps[i]
 	if was.State != model.StepDone {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Finding is why a drill did not pass, and the change that would make it.
@@ -54,7 +56,7 @@ func (e Evidence) Judge() *Finding {
 	case len(e.Forgotten) > 0:
 		return &Finding{"it lost memory: " + some(e.Forgotten), "Run backstay init, and start the agent with backstay run, which saves memory files and restores them. If you do, see that [memory] skip leaves these in."}
 	case e.Unfinished > 0:
-		return &Finding{fmt.Sprintf("it left %d task(s) open that it finishes with no fault", e.Unfinished), "Have it take its work from the brief or from backstay task next at each start, and give each task that it adds an --id."}
+		return &Finding{fmt.Sprintf("it left %s open that it finishes with no fault", plain.Count(e.Unfinished, "task")), "Have it take its work from the brief or from backstay task next at each start, and give each task that it adds an --id."}
 	case e.Broken != "":
 		return &Finding{"the record is damaged: " + e.Broken, "See that nothing but backstay writes to the state folder."}
 	}
@@ -119,7 +121,7 @@ func Swept(runs []Result) Result {
 	case missed == len(runs):
 		shown.Outcome = Failed
 	case missed > 0:
-		shown.Outcome, shown.Reason, shown.Fix = Passed, fmt.Sprintf("but %d change(s) to files came too near its end to be struck", missed), FixUnseen
+		shown.Outcome, shown.Reason, shown.Fix = Passed, fmt.Sprintf("but %s to files came too near its end to be struck", plain.Count(missed, "change")), FixUnseen
 	case slices.ContainsFunc(runs, func(r Result) bool { return r.Reason == PolledPass }):
 		shown.Reason, shown.Fix = PolledPass, FixUnseen
 	}

@@ -43,7 +43,7 @@ func (a *Arrival) Lines() []string {
 	}
 	if a.LeftCount > 0 {
 		names := lines(a.Left[:min(len(a.Left), mostNamed)], func(s model.Skip) string { return plain.Short(s.Path, 100) + " (" + plain.Short(s.Why, 100) + ")" })
-		told = append(told, fmt.Sprintf("%d path(s) did not come along: %s", a.LeftCount, strings.Join(names, "; ")))
+		told = append(told, fmt.Sprintf("%s did not come along: %s", plain.Count(a.LeftCount, "path"), strings.Join(names, "; ")))
 	}
 	return told
 }

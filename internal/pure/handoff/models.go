@@ -55,7 +55,7 @@ func (s Situation) writeModels(b *strings.Builder) {
 		fmt.Fprintf(b, "MODEL  %s\n", line)
 	}
 	for _, spent := range s.Models.Today {
-		fmt.Fprintf(b, "Today %s: %d request(s), %d tokens", plain.Line(spent.Model), spent.Requests, spent.Total())
+		fmt.Fprintf(b, "Today %s: %s, %d tokens", plain.Line(spent.Model), plain.Count(spent.Requests, "request"), spent.Total())
 		if spent.Cost > 0 {
 			fmt.Fprintf(b, ", cost %.4f", spent.Cost)
 		}

@@ -31,7 +31,7 @@ func (s Situation) Faults(a Ack, settled func(key string) bool) (faults []string
 	}
 	unknown := lines(s.inState(model.Unknown), func(a Action) string { return a.Key })
 	if n := countMissing(unknown, a.Unknown); n > 0 {
-		faults = append(faults, fmt.Sprintf("it leaves out %d unknown action(s)", n))
+		faults = append(faults, fmt.Sprintf("it leaves out %s", plain.Count(n, "unknown action")))
 	}
 	for _, key := range a.Unknown {
 		if !slices.Contains(unknown, key) && !settled(key) {
@@ -119,11 +119,11 @@ func (s Situation) Restored() string {
 		n    int
 		what string
 	}{
-		{len(s.Constraints), "constraint(s)"}, {len(s.Said), "earlier prompt(s)"}, {len(s.inState(model.Unknown)), "unknown action(s)"},
-		{len(s.inState(model.Confirmed)), "confirmed action(s)"}, {len(s.Notes), "note(s)"}, {len(s.Pages), "memory file(s)"},
+		{len(s.Constraints), "constraint"}, {len(s.Said), "earlier prompt"}, {len(s.inState(model.Unknown)), "unknown action"},
+		{len(s.inState(model.Confirmed)), "confirmed action"}, {len(s.Notes), "note"}, {len(s.Pages), "memory file"},
 	} {
 		if count.n > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count.n, count.what))
+			parts = append(parts, plain.Count(count.n, count.what))
 		}
 	}
 	text := "restored from the record: " + strings.Join(parts, ", ") + "."

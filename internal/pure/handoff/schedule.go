@@ -196,7 +196,7 @@ func (s Situation) TimeSummary() string {
 	if s.Keeper == nil {
 		return "no schedule or heartbeat deadline is pinned"
 	}
-	return fmt.Sprintf("%d schedule(s) pinned, and time was kept %s", len(s.Schedules), s.ago(s.Keeper.At))
+	return fmt.Sprintf("%s pinned, and time was kept %s", plain.Count(len(s.Schedules), "schedule"), s.ago(s.Keeper.At))
 }
 
 // ScheduleList is the state of schedules and heartbeat, for a person.

@@ -117,7 +117,7 @@ type Backlog struct {
 }
 
 func (b Backlog) String() string {
-	text := fmt.Sprintf("%d message(s) wait for %s", b.Messages, plain.Line(b.Channel))
+	text := fmt.Sprintf("%s for %s", plain.Count(b.Messages, "message waits", "messages wait"), plain.Line(b.Channel))
 	if b.Error != "" {
 		text += ": " + plain.Line(b.Error) + ". Try again now with: backstay notify send"
 	}

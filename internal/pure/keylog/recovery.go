@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // The lines of a recovery by guardians, and a relay's word on a log.
@@ -157,7 +158,7 @@ func (s State) Vouched(p Proof) (names []string, err error) {
 		names = append(names, s.Guardians.Members[i].Name)
 	}
 	if len(names) < s.Guardians.Need {
-		return names, fmt.Errorf("%d guardian(s) have vouched, and %d must", len(names), s.Guardians.Need)
+		return names, fmt.Errorf("%s vouched, and %d must", plain.Count(len(names), "guardian has", "guardians have"), s.Guardians.Need)
 	}
 	return names, nil
 }
@@ -191,7 +192,7 @@ func (s State) proves(p Proof, root Key) error {
 		}
 	}
 	if len(relays) < s.Guardians.Quorum() {
-		return fmt.Errorf("%d relay(s) have seen the waiting period pass, and %d must", len(relays), s.Guardians.Quorum())
+		return fmt.Errorf("%s seen the waiting period pass, and %d must", plain.Count(len(relays), "relay has", "relays have"), s.Guardians.Quorum())
 	}
 	return nil
 }

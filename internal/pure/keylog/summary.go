@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Recovered is how an identity came back, and how fast.
@@ -77,7 +79,7 @@ func (e Event) Words() string {
 	if g := e.Guardians; g != nil && len(g.Members) == 0 {
 		words = append(words, "removed its guardians")
 	} else if g != nil {
-		words = append(words, fmt.Sprintf("named %d guardian(s), of whom %d must vouch, with a wait of %s", len(g.Members), g.Need, g.Waiting()))
+		words = append(words, fmt.Sprintf("named %s, of whom %d must vouch, with a wait of %s", plain.Count(len(g.Members), "guardian"), g.Need, g.Waiting()))
 	}
 	if e.Inherits != "" {
 		words = append(words, fmt.Sprintf("inherited the first %d events of the ledger from %s", e.Head.Seq, e.Inherits))

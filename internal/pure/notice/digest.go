@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 const (
@@ -32,7 +34,7 @@ func Digest(id string, messages []Message) Message {
 			d.At = m.At
 		}
 	}
-	d.Title = count(len(members), "notification") + ofWhichQuestions(members)
+	d.Title = plain.Count(len(members), "notification") + ofWhichQuestions(members)
 	d.Fields = []Field{{"Events", tally(members)}}
 	shown := min(len(members), digestItems)
 	if rest := members[shown:]; len(rest) > 0 {
@@ -77,11 +79,4 @@ func tally(messages []Message) string {
 		parts = append(parts, fmt.Sprintf("%d other", other))
 	}
 	return strings.Join(parts, ", ")
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -152,7 +152,7 @@ func shorten(s string, maxBytes int) string {
 	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(s[maxBytes]); back++ {
 		maxBytes--
 	}
-	return inert(s[:maxBytes]) + "… [cut: " + count(len(s)-maxBytes, "more byte") + "]"
+	return inert(s[:maxBytes]) + "… [cut: " + plain.Count(len(s)-maxBytes, "more byte") + "]"
 }
 
 // WireID is the ID as receivers see it. One that a header or a signature could

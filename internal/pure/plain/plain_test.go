@@ -43,3 +43,10 @@ func TestNothingHidesInTextThatIsToBeApproved(t *testing.T) {
 		}
 	}
 }
+
+func TestCountAgreesWithItsNumber(t *testing.T) {
+	got := []string{Count(0, "rule"), Count(1, "rule"), Count(1, "pass is", "passes are"), Count(int64(2), "pass is", "passes are")}
+	if strings.Join(got, "|") != "0 rules|1 rule|1 pass is|2 passes are" {
+		t.Errorf("%q", got)
+	}
+}

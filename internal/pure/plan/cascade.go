@@ -9,6 +9,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/ladder"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // maxDrawn bounds the actions, and the tasks that wait for others.
@@ -110,7 +111,7 @@ func (d drawing) drawActions(all []Action) {
 		}
 	}
 	if len(all) > maxDrawn {
-		d.needs(d.agent, node{"more actions", box, count(len(all)-maxDrawn, "more action")}, "")
+		d.needs(d.agent, node{"more actions", box, plain.Count(len(all)-maxDrawn, "more action")}, "")
 	}
 }
 
@@ -161,7 +162,7 @@ func (d drawing) drawHandoffs() {
 		d.needs(d.agent, relay, "mail")
 		d.fails(relay, d.heard(model.TopicRelay), "down")
 		if len(peers) > 0 {
-			d.needs(relay, node{"peers", round, count(len(peers), "peer")}, "")
+			d.needs(relay, node{"peers", round, plain.Count(len(peers), "peer")}, "")
 		}
 	}
 }
@@ -182,6 +183,6 @@ func (d drawing) drawTasks() {
 		}
 	}
 	if drawn > maxDrawn {
-		d.needs(d.agent, node{"more tasks", box, count(drawn-maxDrawn, "more dependent task")}, "")
+		d.needs(d.agent, node{"more tasks", box, plain.Count(drawn-maxDrawn, "more dependent task")}, "")
 	}
 }

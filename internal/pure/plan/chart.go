@@ -80,5 +80,5 @@ func label(text string) string {
 }
 
 func (c *chart) String() string {
-	return "flowchart LR\n  " + strings.Join(c.lines, "\n  ") + "\n" + when(c.leftOut > 0, `  more["`+count(c.leftOut, "more arrow")+`, not drawn"]`+"\n")
+	return "flowchart LR\n  " + strings.Join(c.lines, "\n  ") + "\n" + when(c.leftOut > 0, `  more["`+plain.Count(c.leftOut, "more arrow")+`, not drawn"]`+"\n")
 }

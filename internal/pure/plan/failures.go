@@ -8,6 +8,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/loop"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/timetable"
 )
 
@@ -145,7 +146,7 @@ func (f Facts) overspending() Failure {
 	if len(f.Config.Budgets) == 0 {
 		return Failure{"overspending", "The agent spends too much", "By nothing, as no budget is pinned.", "By a person.", nil}
 	}
-	return Failure{"overspending", "The agent spends too much", "By the gateway, which checks " + count(len(f.Config.Budgets), "budget") + " before each request.",
+	return Failure{"overspending", "The agent spends too much", "By the gateway, which checks " + plain.Count(len(f.Config.Budgets), "budget") + " before each request.",
 		"Requests are refused until the period ends or the budget is raised.", f.tally("stop", model.EventModel, "^the budget of ")}
 }
 
@@ -167,7 +168,7 @@ func (f Facts) lostIdentity() Failure {
 	return Failure{"lost-identity", "The agent's keys are lost", "At the next use of the working key, and by `status`.", sentences(
 		either(id.Spare, "A lost working key is replaced by the next one.", "The next key is not on this machine, so a lost working key needs a person."),
 		either(id.BackedUp, "If all are lost, `backstay id recover` takes the backup of the master secret.", "No backup of the master secret has been read back."),
-		when(id.Guardians > 0, count(id.Guardians, "guardian")+" can give the identity to a new master secret."),
+		when(id.Guardians > 0, plain.Count(id.Guardians, "guardian")+" can give the identity to a new master secret."),
 	), f.tally("replaced key", model.EventIdentity, "(the working key was ")}
 }
 
@@ -200,7 +201,7 @@ func catchUp(s config.Schedule) string {
 	case timetable.Skip:
 		return "fires if it is at most " + exact(terms.Grace) + " late"
 	case timetable.All:
-		return "fires up to " + count(terms.Cap, "slot")
+		return "fires up to " + plain.Count(terms.Cap, "slot")
 	}
 	return "fires once"
 }

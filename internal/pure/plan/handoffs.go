@@ -8,6 +8,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/ladder"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 func (f Facts) handoffs() []Failure {
@@ -73,7 +74,7 @@ func (f Facts) stepsOut(l ladder.Ladder) (out []Failure) {
 		})
 		out = append(out, Failure{"ladder-to", fmt.Sprintf("%s fails as step %d of the ladder %s", f.quote(s.Agent), i+1, f.quote(l.Name)),
 			"By its exit code or its timeout" + when(len(l.Watchers) > 0, ", or by the ladder's watchers") + ".",
-			sentences(when(s.Retries > 0, "It gets "+count(s.Retries, "more attempt")+"."), "The ladder "+afterStep(l, i)+". An unknown action or a wait for approval stops it."), seen})
+			sentences(when(s.Retries > 0, "It gets "+plain.Count(s.Retries, "more attempt")+"."), "The ladder "+afterStep(l, i)+". An unknown action or a wait for approval stops it."), seen})
 	}
 	return out
 }

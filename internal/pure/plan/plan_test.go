@@ -10,6 +10,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/spend"
 )
 
@@ -230,9 +231,9 @@ func wantInLabels(t *testing.T, chart string) {
 func TestChartStaysSmallEnoughToDraw(t *testing.T) {
 	f := facts(t, "")
 	for i := range 10 * maxDrawn {
-		f.Tasks = append(f.Tasks, model.Task{ID: count(i, "task"), Status: model.TaskOpen})
+		f.Tasks = append(f.Tasks, model.Task{ID: plain.Count(i, "task"), Status: model.TaskOpen})
 		for j := range 32 {
-			f.Tasks[i].After = append(f.Tasks[i].After, count(j, "other"))
+			f.Tasks[i].After = append(f.Tasks[i].After, plain.Count(j, "other"))
 		}
 	}
 	if got := Make(f).Cascade; strings.Count(got, "->") != maxEdges || !strings.Contains(got, "not drawn") {

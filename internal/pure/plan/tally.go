@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Counted lists the kinds of event in which failures show.
@@ -58,5 +59,5 @@ func (t *Tally) String() string {
 	case t.Count == 0:
 		return "no " + t.Of
 	}
-	return count(t.Count, t.Of) + ", last on " + day(t.Last)
+	return plain.Count(t.Count, t.Of) + ", last on " + day(t.Last)
 }

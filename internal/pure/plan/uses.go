@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
 )
 
@@ -83,7 +84,7 @@ func (u Use) String() string {
 	if u.Count == 0 {
 		return "no use"
 	}
-	parts := []string{count(u.Count, "use")}
+	parts := []string{plain.Count(u.Count, "use")}
 	for _, part := range []struct {
 		n     int
 		words string

@@ -58,8 +58,6 @@ func either[T any](holds bool, then, otherwise T) T {
 	return otherwise
 }
 
-func count(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, when(n != 1, "s")) }
-
 // exact is a setting as it was written, where plain.Span would round it.
 func exact(d time.Duration) string {
 	text := d.String()

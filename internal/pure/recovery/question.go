@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Question words an unknown action for the person who must settle it.
@@ -15,7 +16,7 @@ func Question(a model.Action) model.Escalation {
 	if what == "" {
 		what = a.Key
 	}
-	tried := fmt.Sprintf("%d attempt(s); ", a.Attempt.Number)
+	tried := fmt.Sprintf("%s; ", plain.Count(a.Attempt.Number, "attempt"))
 	switch last := a.LastProbe; {
 	case last == nil:
 		tried += "it has no probe"

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Combine recovers the secret. Shares beyond the threshold must agree with the
@@ -43,16 +45,16 @@ func Combine(shares []Share, passphrase string) ([]byte, error) {
 func tooFew(s set, groups [][]member, complete int) error {
 	if s.groupCount == 1 {
 		have, need := len(groups[0]), groups[0][0].threshold
-		return fmt.Errorf("%w: have %d, need %d. Add %s of the same set", ErrTooFew, have, need, counted(need-have, "more share"))
+		return fmt.Errorf("%w: have %d, need %d. Add %s of the same set", ErrTooFew, have, need, plain.Count(need-have, "more share"))
 	}
 	var short strings.Builder
 	for _, g := range groups {
 		if len(g) < g[0].threshold {
-			fmt.Fprintf(&short, "; group %d has %s and needs %d", g[0].group+1, counted(len(g), "share"), g[0].threshold)
+			fmt.Fprintf(&short, "; group %d has %s and needs %d", g[0].group+1, plain.Count(len(g), "share"), g[0].threshold)
 		}
 	}
 	return fmt.Errorf("%w: have %s, need %d of the %d%s. Add shares to complete %s", ErrTooFew,
-		counted(complete, "complete group"), s.groupThreshold, s.groupCount, short.String(), counted(s.groupThreshold-complete, "more group"))
+		plain.Count(complete, "complete group"), s.groupThreshold, s.groupCount, short.String(), plain.Count(s.groupThreshold-complete, "more group"))
 }
 
 // A part is a point with the positions of the shares that it came from.

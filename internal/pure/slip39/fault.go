@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 const (
@@ -44,9 +46,9 @@ func (f fault) explain() error {
 	if len(words) == want {
 		return fmt.Errorf("%w: %s (line %d) has several words wrong or out of order. Compare each with the original", ErrChecksum, name, line)
 	}
-	difference := counted(want-len(words), "missing word")
+	difference := plain.Count(want-len(words), "missing word")
 	if len(words) > want {
-		difference = counted(len(words)-want, "extra word")
+		difference = plain.Count(len(words)-want, "extra word")
 	}
 	return fmt.Errorf("%w: %s (line %d) has %s: it has %d, and a share of a %d-byte secret has %d. Compare it with the original",
 		ErrLength, name, line, difference, len(words), bytesIn(want), want)
@@ -101,5 +103,5 @@ func (f fault) strays(end int, soundFollows bool) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s %s (line %d). Remove what is not part of a share, or put it on a line that starts with \"# \"",
-		ErrLength, counted(n, "extra word"), where, first.line)
+		ErrLength, plain.Count(n, "extra word"), where, first.line)
 }

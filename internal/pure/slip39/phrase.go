@@ -1,18 +1,9 @@
 package slip39
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 )
-
-// counted is "1 word" or "2 words".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
 
 // named is "share 2" or "shares 1, 2 and 4". There must be a position.
 func named(positions []int) string {

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 // Split makes count shares, of which any threshold recovers the secret. They are
@@ -44,11 +46,11 @@ func checkSplit(secretBytes, threshold, count int) error {
 	case threshold < 1:
 		return fmt.Errorf("a threshold of %d is too low: it is how many shares recover the secret, so at least 1", threshold)
 	case threshold > count:
-		return fmt.Errorf("a threshold of %d could never be met by %s: lower it, or make more shares", threshold, counted(count, "share"))
+		return fmt.Errorf("a threshold of %d could never be met by %s: lower it, or make more shares", threshold, plain.Count(count, "share"))
 	case threshold == 1 && count > 1:
 		return fmt.Errorf("SLIP-39 refuses 1 of %d shares, as each would hold the whole secret: raise the threshold, or make 1 share and copy it", count)
 	case secretBytes < MinSecretBytes || secretBytes > MaxSecretBytes || secretBytes%2 != 0:
-		return fmt.Errorf("cannot split a secret of %s: its length must be even, from %d to %d", counted(secretBytes, "byte"), MinSecretBytes, MaxSecretBytes)
+		return fmt.Errorf("cannot split a secret of %s: its length must be even, from %d to %d", plain.Count(secretBytes, "byte"), MinSecretBytes, MaxSecretBytes)
 	}
 	return nil
 }

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/backstay/backstay/internal/pure/plain"
 )
 
 const (
@@ -91,7 +93,7 @@ func vectorsIn(reply []byte, count int) ([][]float32, error) {
 	case json.Unmarshal(reply, &parsed) != nil:
 		return nil, errors.New("its reply is not embeddings in JSON")
 	case len(parsed.Data) != count:
-		return nil, fmt.Errorf("it gave %d vector(s) for %d text(s)", len(parsed.Data), count)
+		return nil, fmt.Errorf("it gave %s for %s", plain.Count(len(parsed.Data), "vector"), plain.Count(count, "text"))
 	}
 	vectors := make([][]float32, count)
 	for i, item := range parsed.Data {
