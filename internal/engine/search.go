@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/passage"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/rank"
 )
 
