@@ -43,6 +43,6 @@ each of its unknown actions. Otherwise it exits 119 too, and prints the brief.`,
 	cmd.Flags().StringArrayVar(&named.Unknown, "unknown", nil, "the `KEY` of an unknown action; repeat it for each")
 	cmd.Flags().StringArrayVar(&named.Digests, "digest", nil, "the `DIGEST` of a task that was handed over; repeat it for each")
 	cmd.Flags().BoolVar(&lost, "lost", false, "admit that you lack your context, which is put before a person")
-	cmd.Flags().StringVarP(&why, "message", "m", "", "with --lost, `TEXT` that says what you lack")
+	cmd.Flags().StringVarP(&why, "note", "m", "", "with --lost, `TEXT` that says what you lack")
 	return a.reporting(cmd)
 }

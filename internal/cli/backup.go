@@ -126,7 +126,7 @@ func (a *app) verifyBackups() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify [ID]",
 		Short: "Read the backups back, and name what is damaged",
-		Long: `Check every stored byte against its hash. With --key, also restore the newest backup, or
+		Long: `Check every stored byte against its hash. With --key-file, also restore the newest backup, or
 the one named, in a scratch folder, and check its hash chain and every file. It exits 125
 if anything is damaged.`,
 		Args: takes(0, 1, "at most one backup"),
@@ -139,7 +139,7 @@ if anything is damaged.`,
 		},
 	}
 	shelfFlags(cmd, "from", &in.Shelf)
-	cmd.Flags().StringVar(&in.Key, "key", "", "the `FILE` of the key")
+	cmd.Flags().StringVar(&in.Key, "key-file", "", "the `FILE` of the key")
 	return a.reporting(cmd)
 }
 
@@ -161,7 +161,7 @@ func (a *app) inspect(ctx context.Context, in engine.Inspection) error {
 		tell("do not rely on a damaged one. Where the agent is, the next backup stores afresh what was lost: backstay backup")
 		return exitCode(model.ExitOwnFailure)
 	case in.Read && in.Key == "" && !a.asJSON:
-		tell("every object matches its hash. To check that a backup restores, add --key.")
+		tell("every object matches its hash. To check that a backup restores, add --key-file.")
 	}
 	return nil
 }

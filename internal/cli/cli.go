@@ -65,14 +65,15 @@ enforces that. See it work: backstay demo`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify(), a.pruneRecord(), a.migrate()}},
-		{"Act", []*cobra.Command{a.run(), a.handover(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
-		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
+		{"Start here", []*cobra.Command{a.demo(), a.init(), a.attach(), a.status(), a.drill()}},
+		{"Set up", []*cobra.Command{a.apply(), a.detach(), a.doctor(), a.notify(), a.pruneRecord(), a.migrate()}},
+		{"Act", []*cobra.Command{a.run(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
+		{"Look", []*cobra.Command{a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
 		{"Go back", []*cobra.Command{a.checkpoint(), a.diff(), a.rollback(), a.undo(), a.memory(), a.fork(), a.merge(), a.stage(), a.backup(), a.restore()}},
 		{"Context", []*cobra.Command{a.task(), a.note(), a.ack()}},
-		{"Team", []*cobra.Command{a.queue(), a.work(), a.lock(), a.state()}},
-		{"Trust", []*cobra.Command{a.drill(), a.score(), a.id(), a.mail()}},
+		{"Team", []*cobra.Command{a.queue(), a.work(), a.lock(), a.state(), a.handover()}},
+		{"Trust", []*cobra.Command{a.score(), a.id(), a.mail()}},
 		{"Serve", []*cobra.Command{a.serve(), a.token(), a.mcp(), a.relay()}},
 		{"For hosts", []*cobra.Command{a.hook(), a.janitor(), a.postman(), a.sharer(), a.mcpKeep(), a.mcpUse(), a.servePrivate(), drillTrial(), drillJanitor()}},
 	} {

@@ -47,8 +47,8 @@ func (a *app) idSplit() *cobra.Command {
 			return a.report(map[string]any{"id": id, "need": need, map[bool]string{true: "shares", false: "files"}[to == ""]: shares}, strings.Join(sheets, "\n"))
 		}),
 	}
-	cmd.Flags().IntVar(&need, "need", 3, "how many shares recover it")
-	cmd.Flags().IntVar(&count, "shares", 5, "how many to make, up to 16")
+	cmd.Flags().IntVar(&need, "need", 3, "any `N` shares recover it")
+	cmd.Flags().IntVar(&count, "shares", 5, "make `N` shares, up to 16")
 	cmd.Flags().StringVar(&to, "to", "", "write each to a file in this new or empty `DIR`, and print none")
 	return b.flags(a.reporting(cmd))
 }

@@ -66,7 +66,7 @@ func (a *app) guardiansSet() *cobra.Command {
 			return a.announce(ctx, e, fmt.Sprintf("it has %s, of whom %d must vouch. Key %%d is the working key now.", plain.Count(len(g.Members), "guardian"), g.Need))
 		}),
 	}
-	cmd.Flags().Var(positive{&g.Need}, "need", "how many must vouch (default: more than half)")
+	cmd.Flags().Var(positive{&g.Need}, "need", "`N` guardians must vouch (default: more than half)")
 	cmd.Flags().Var(positiveSpan{spanOf(&wait, 72*time.Hour)}, "wait", "the time for a veto")
 	cmd.Flags().BoolVar(&none, "none", false, "remove all guardians")
 	return b.flags(a.reporting(cmd))
@@ -108,12 +108,12 @@ func (a *app) guardianVouch() *cobra.Command {
 		Long: "Vouch only if the owner, whom you know, has told you the code. It needs no agent.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if keyFile == "" || code == "" {
-				return usage(cmd, "a vouch needs --key, and the --code that the owner has told you")
+				return usage(cmd, "a vouch needs --key-file, and the --code that the owner has told you")
 			}
 			text, err := a.readInput(keyFile, keylog.MaxLineBytes)
 			secret, _, keyErr := keylog.ParseSecret(text)
 			if err = cmp.Or(err, keyErr); err != nil {
-				return fmt.Errorf("the key cannot be used: %w.\nGive --key the file that backstay id guardians keygen wrote", err)
+				return fmt.Errorf("the key cannot be used: %w.\nGive --key-file the file that backstay id guardians keygen wrote", err)
 			}
 			lines, err := a.readLines(args[0])
 			request, requestErr := keylog.OpenRequest(append(lines, "")[0])
@@ -127,7 +127,7 @@ func (a *app) guardianVouch() *cobra.Command {
 			return a.report(nil, keylog.Text(keylog.Vouch(secret.Signer(), lines[0], keylog.TimeOf(time.Now()))))
 		},
 	}
-	cmd.Flags().StringVar(&keyFile, "key", "", "your key's `FILE`")
+	cmd.Flags().StringVar(&keyFile, "key-file", "", "your key's `FILE`")
 	cmd.Flags().StringVar(&code, "code", "", "the `CODE` that the owner has told you")
 	return cmd
 }

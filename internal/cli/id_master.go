@@ -26,7 +26,7 @@ type bringing struct {
 
 func (b *bringing) flags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVar(&b.from, "from", nil, "a `FILE` with the master secret's backup, or with shares; - reads standard input or asks")
-	cmd.Flags().StringVar(&b.key, "key", "", "the `FILE` of the age key that opens the backup")
+	cmd.Flags().StringVar(&b.key, "key-file", "", "the `FILE` of the age key that opens the backup")
 	cmd.Flags().StringVar(&b.passphraseFile, "passphrase-file", "", "a `FILE` with the backup's passphrase, in place of a prompt")
 	return cmd
 }

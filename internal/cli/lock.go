@@ -96,7 +96,7 @@ func (a *app) takeLock() *cobra.Command {
 	})
 	holderFlag(cmd, &id)
 	_ = cmd.MarkFlagRequired("holder")
-	cmd.Flags().Var(positive{&pid}, "pid", "free the lock as soon as this process has ended")
+	cmd.Flags().Var(positive{&pid}, "pid", "free the lock as soon as the process with this `PID` has ended")
 	f.add(cmd)
 	return a.reporting(cmd)
 }

@@ -19,14 +19,14 @@ func (a *app) restore() *cobra.Command {
 	var r engine.Restoring
 	var stopped, closeGap bool
 	cmd := &cobra.Command{
-		Use:   "restore --from PLACE --key FILE",
+		Use:   "restore --from PLACE --key-file FILE",
 		Short: "Bring an agent back from a backup",
 		Long: `Put the files of a backup in a folder, after saving what is there. If this state folder
 has the agent, its ledger stays. If not, the ledger comes back too, on your word that the
 old instance is stopped. Its grants are then void, and the time since the backup is a gap:
 an action that is not shown confirmed is probed before it runs, and waits for a person if
 no probe can tell. If it is cut off, repeat it.`,
-		Example: "  backstay restore --from /mnt/backups --key backup.key --to ~/releaser\n  backstay restore --close-gap",
+		Example: "  backstay restore --from /mnt/backups --key-file backup.key --to ~/releaser\n  backstay restore --close-gap",
 		Args:    takes(0, 0, "no arguments; name the backups with --from"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch r.By = signed(r.By); {
@@ -35,7 +35,7 @@ no probe can tell. If it is cut off, repeat it.`,
 			case closeGap:
 				return a.withAgent(func(ctx context.Context, e *engine.Engine, _ []string) error { return a.closeGap(ctx, e, r.By) })(cmd, args)
 			case r.Key == "":
-				return usage(cmd, "restore needs --key, the file that opens the backup")
+				return usage(cmd, "restore needs --key-file, the file that opens the backup")
 			}
 			var done func()
 			r.Shelf, r.Key, r.To = a.shelf(r.Shelf), a.typedPath(r.Key), a.typedPath(r.To)
@@ -50,7 +50,7 @@ no probe can tell. If it is cut off, repeat it.`,
 	}
 	shelfFlags(cmd, "from", &r.Shelf)
 	f := cmd.Flags()
-	f.StringVar(&r.Key, "key", "", "the `FILE` of the key")
+	f.StringVar(&r.Key, "key-file", "", "the `FILE` of the key")
 	f.StringVar(&r.To, "to", "", "the `DIR` for the files (default: the agent's workspace here, or else the current folder)")
 	f.StringVar(&r.ID, "backup", "", "the backup's `ID` (default: the newest)")
 	f.BoolVar(&stopped, "old-instance-stopped", false, "give your word that the instance which made the backup is stopped for good")

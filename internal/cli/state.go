@@ -55,7 +55,7 @@ func (a *app) writeState(op crdt.Op, operands, short string) *cobra.Command {
 	cmd.Flags().StringVar(&w.Key, "key", "", "a `KEY` under which a repeat of this write counts once")
 	switch op {
 	case crdt.Incr:
-		cmd.Flags().Int64Var(&w.Amount, "by", 1, "the amount, which may be negative")
+		cmd.Flags().Int64Var(&w.Amount, "by", 1, "add `N`, which may be negative")
 	case crdt.Put, crdt.Delete, crdt.Remove:
 		cmd.Flags().StringVar(&w.Seen, "seen", "", "the `TOKEN` of the read that this write rests on")
 	}

@@ -119,7 +119,7 @@ func readKey(path string) (key backup.Key, err error) {
 		key, err = backup.ParseKey(data)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the key cannot be used: %w.\nGive --key the file that backstay backup keygen, or age-keygen, wrote", err)
+		return nil, fmt.Errorf("the key cannot be used: %w.\nGive --key-file the file that backstay backup keygen, or age-keygen, wrote", err)
 	}
 	return key, nil
 }

@@ -44,7 +44,7 @@ func newestOf(ctx context.Context, from object.Store, entries []backup.Entry, ke
 	if len(names) == 0 {
 		return entries[0], explainBackup(entries[0], backup.ErrWrongKey)
 	}
-	return backup.Entry{}, fmt.Errorf("%s holds no backup of %q that this key opens, only of: %s.\nCheck --agent and --key", from, agent, plain.Line(strings.Join(names, ", ")))
+	return backup.Entry{}, fmt.Errorf("%s holds no backup of %q that this key opens, only of: %s.\nCheck --agent and --key-file", from, agent, plain.Line(strings.Join(names, ", ")))
 }
 
 // explainBackup adds the next step to an error of reading a backup.

@@ -106,8 +106,8 @@ func TestBackupsAreIncrementalAndPruned(t *testing.T) {
 	if lines := s.Backstay("backup", "list").Want(0).Stdout; strings.Count(lines, "complete") != 3 {
 		t.Fatal(lines)
 	}
-	s.Backstay("backup", "verify", "--key", s.key).Want(0, "and restores")
-	s.Backstay("backup", "verify", "--key", neighbour.key).Want(0, "and restores")
+	s.Backstay("backup", "verify", "--key-file", s.key).Want(0, "and restores")
+	s.Backstay("backup", "verify", "--key-file", neighbour.key).Want(0, "and restores")
 }
 
 func TestKilledBackupLeavesTheEarlierOnesWhole(t *testing.T) {
@@ -116,7 +116,7 @@ func TestKilledBackupLeavesTheEarlierOnesWhole(t *testing.T) {
 	for _, point := range failpoint.Backup() {
 		s.Write("step", string(point))
 		s.KilledAt(point).Backstay("backup").Want(128 + int(syscall.SIGKILL))
-		s.Backstay("backup", "verify", "--from", s.shelf, "--key", s.key).Want(0, "and restores")
+		s.Backstay("backup", "verify", "--from", s.shelf, "--key-file", s.key).Want(0, "and restores")
 	}
 	made, size := s.backup(), 0
 	for path, data := range s.objects() {
@@ -162,7 +162,7 @@ func TestDamageIsNamedAndAnOlderBackupOffered(t *testing.T) {
 		}
 	}
 	s.Backstay("backup", "verify").Want(model.ExitOwnFailure)
-	s.Backstay("backup", "verify", s.backup().ID, "--key", s.key).Want(0, "and restores")
+	s.Backstay("backup", "verify", s.backup().ID, "--key-file", s.key).Want(0, "and restores")
 }
 
 func TestDamagedVaultDoesNotStopABackup(t *testing.T) {
@@ -171,7 +171,7 @@ func TestDamagedVaultDoesNotStopABackup(t *testing.T) {
 	s.Backstay("checkpoint").Want(0)
 	s.must(os.Remove(s.Path("gone")))
 	s.Sh(`find "$BACKSTAY_HOME"/agents/1/vault -type f -size +100c -exec sh -c 'chmod u+w "$0"; printf XXXXXXXXXXXXXXXX | dd of="$0" bs=1 seek=40 conv=notrunc' {} \;`).Want(0)
-	s.Backstay("backup", "verify", s.backup().ID, "--key", s.key).Want(0)
+	s.Backstay("backup", "verify", s.backup().ID, "--key-file", s.key).Want(0)
 	s.must(os.RemoveAll(filepath.Join(s.Home, "agents", "1", "vault")))
 	s.Backstay("backup").Want(0, "older checkpoints are damaged")
 	s.moved().probed("works").Want(0)
@@ -193,11 +193,11 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	s.Sh("trap '' XFSZ; ulimit -f 2000; backstay backup").Want(model.ExitOwnFailure, "there is no room in")
 	made := s.backup()
 
-	fresh.restore("--key", other).Want(model.ExitOwnFailure, "not encrypted for this key")
-	fresh.restore("--key", s.Path("backstay.toml")).Want(model.ExitOwnFailure, "only a public recipient")
+	fresh.restore("--key-file", other).Want(model.ExitOwnFailure, "not encrypted for this key")
+	fresh.restore("--key-file", s.Path("backstay.toml")).Want(model.ExitOwnFailure, "only a public recipient")
 	fresh.restore("--to", filepath.Dir(s.shelf)).Want(model.ExitOwnFailure, "one in the other")
-	fresh.Backstay("restore", "--from", s.shelf, "--key", s.key).Want(model.ExitOwnFailure, "--old-instance-stopped", " old")
-	fresh.Sh(fmt.Sprintf("trap '' XFSZ; ulimit -f 2000; backstay restore --from %s --key %s --old-instance-stopped", s.shelf, s.key)).Want(model.ExitOwnFailure, "The disk is full")
+	fresh.Backstay("restore", "--from", s.shelf, "--key-file", s.key).Want(model.ExitOwnFailure, "--old-instance-stopped", " old")
+	fresh.Sh(fmt.Sprintf("trap '' XFSZ; ulimit -f 2000; backstay restore --from %s --key-file %s --old-instance-stopped", s.shelf, s.key)).Want(model.ExitOwnFailure, "The disk is full")
 	head := `{"format":2}`
 	name := fmt.Sprintf("%s/backups/29990101T000000.000Z_%s_b-%.6x.json", s.shelf, made.Series, sha256.Sum256([]byte(head)))
 	s.must(os.WriteFile(name, []byte(head), 0o600))

@@ -62,7 +62,7 @@ func TestRestoreKeepsANewerLedgerAndRefusesADivergedOne(t *testing.T) {
 	s.Write("work", "newer")
 	s.Write("extra", "only here")
 	s.must(os.RemoveAll(filepath.Join(s.Home, "agents", "1", "vault")))
-	s.Backstay("restore", "--key", s.key).Want(0, "was kept", "still stand", "two")
+	s.Backstay("restore", "--key-file", s.key).Want(0, "was kept", "still stand", "two")
 	s.wantFile("work", "backed up")
 	s.wantFile("extra", "only here")
 	s.send("two").Want(0)
@@ -72,7 +72,7 @@ func TestRestoreKeepsANewerLedgerAndRefusesADivergedOne(t *testing.T) {
 	s.must(os.RemoveAll(s.Dir))
 	s.Dir = s.machine(t).Dir
 	s.restore("--to", s.Dir).Want(0, "was kept")
-	s.Backstay("compensate", "--key", "one").Want(0)
+	s.Backstay("compensate", "--key-file", "one").Want(0)
 	s.Backstay("doctor").Want(0)
 	s.wantEffects("one two undone")
 

@@ -30,7 +30,7 @@ func TestBackupAndRestoreThroughS3(t *testing.T) {
 	if again := old.backup(); again.Dropped != 1 || again.Uploaded > 8<<10 || len(again.Warnings) > 0 {
 		t.Fatalf("%+v", again)
 	}
-	old.Backstay("backup", "verify", "--key", old.key).Want(0, "and restores")
+	old.Backstay("backup", "verify", "--key-file", old.key).Want(0, "and restores")
 	old.probed("after").Want(0)
 	old.Sh(`! grep -rq ` + bucket.SecretKey + ` "$BACKSTAY_HOME"`).Want(0)
 

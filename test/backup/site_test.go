@@ -73,7 +73,7 @@ func (s *site) backup(args ...string) (made engine.BackedUp) {
 
 func (s *site) restore(args ...string) rig.Result {
 	s.T.Helper()
-	return s.Backstay(append([]string{"restore", "--from", s.shelf, "--key", s.key, "--old-instance-stopped"}, args...)...)
+	return s.Backstay(append([]string{"restore", "--from", s.shelf, "--key-file", s.key, "--old-instance-stopped"}, args...)...)
 }
 
 // moved loses the machine, and restores its agent on a new one.

@@ -150,9 +150,9 @@ backstay id backup ../by-key --recipient "$(backstay backup keygen ../age.key)" 
 backstay id sign f >later.sig && sed 's/$/\r/' ../by-key >../mailed`).Want(0)
 	a.Backstay("id", "backup", "../by-key", "--passphrase-file", "../words").Want(125, "exists")
 	a.Backstay("id", "backup", "../third").Want(125, "--passphrase-file")
-	a.Backstay("id", "check", "../by-key").Want(125, "--key")
+	a.Backstay("id", "check", "../by-key").Want(125, "--key-file")
 	a.Backstay("id", "check", "../by-words", "--passphrase-file", "f").Want(125, "passphrase is wrong")
-	for _, args := range [][]string{{a.Path("../mailed"), "--key", a.Path("../age.key")}, {a.Path("../by-words"), "--passphrase-file", a.Path("../words")}} {
+	for _, args := range [][]string{{a.Path("../mailed"), "--key-file", a.Path("../age.key")}, {a.Path("../by-words"), "--passphrase-file", a.Path("../words")}} {
 		w := rig.New(t)
 		w.Backstay(append([]string{"id", "recover"}, args...)...).Want(0, a.id, "key 2")
 		w.Backstay("id", "verify", a.Path("f")).Want(0)
@@ -168,7 +168,7 @@ func TestAStateBackupHasTheLogAndNoKey(t *testing.T) {
 	shares := a.shares()
 	a.Sh("echo report >f && backstay id sign f >f.sig && backstay backup").Want(0)
 	w := rig.Empty(t)
-	w.Backstay("restore", "--from", away.Path("backups"), "--key", away.Path("age.key"), "--to", w.Dir, "--old-instance-stopped").Want(0)
+	w.Backstay("restore", "--from", away.Path("backups"), "--key-file", away.Path("age.key"), "--to", w.Dir, "--old-instance-stopped").Want(0)
 	w.Backstay("id", "sign", "f").Want(125, "backstay id recover")
 	feed(w, strings.Join(shares[2:], "\n"), "id", "recover").Want(0, a.id)
 	w.Sh("backstay id verify f && backstay id history | backstay id verify --history").Want(0)

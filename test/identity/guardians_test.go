@@ -41,7 +41,7 @@ func (g *guarded) request() {
 
 func (g *guarded) vouch(names ...string) {
 	for _, name := range names {
-		g.heir.Write(name, g.heir.Backstay("id", "guardians", "vouch", "request", "--key", name+".key", "--code", strings.ToUpper(g.code)).Want(0).Stdout)
+		g.heir.Write(name, g.heir.Backstay("id", "guardians", "vouch", "request", "--key-file", name+".key", "--code", strings.ToUpper(g.code)).Want(0).Stdout)
 	}
 }
 
@@ -57,7 +57,7 @@ func TestGuardiansBringAnIdentityBackAndPeersSeeHowFast(t *testing.T) {
 	g.heir.Write("backstay.toml", rig.Relays(g.relays...)+`peers = "`+peer.id+`"`)
 	g.heir.Backstay("apply").Want(0)
 	g.request()
-	g.heir.Backstay("id", "guardians", "vouch", "request", "--key", "first.key", "--code", "0000-0000-0000-0000-0000").Want(125, "nothing was signed")
+	g.heir.Backstay("id", "guardians", "vouch", "request", "--key-file", "first.key", "--code", "0000-0000-0000-0000-0000").Want(125, "nothing was signed")
 	g.heir.Backstay("id", "guardians", "keygen", "stranger.key").Want(0)
 	g.heir.Backstay("id", "guardians", "keygen", "first.key").Want(125, "exists")
 	g.vouch("first", "third", "stranger")

@@ -40,11 +40,11 @@ func backUpAndRestore(w *rig.World, said ...string) string {
 	shelf := w.T.TempDir()
 	recipient := strings.TrimSpace(w.Backstay("backup", "keygen", shelf+"/key").Want(0).Stdout)
 	w.Backstay("backup", "--to", shelf, "--recipient", recipient).Want(0, said...)
-	w.Backstay("backup", "verify", "--from", shelf, "--key", shelf+"/key").Want(0)
+	w.Backstay("backup", "verify", "--from", shelf, "--key-file", shelf+"/key").Want(0)
 	var restored struct {
 		HostState string `json:"host_state"`
 	}
-	out := rig.Empty(w.T).Backstay("restore", "--from", shelf, "--key", shelf+"/key", "--old-instance-stopped", "--json").Want(0)
+	out := rig.Empty(w.T).Backstay("restore", "--from", shelf, "--key-file", shelf+"/key", "--old-instance-stopped", "--json").Want(0)
 	if err := json.Unmarshal([]byte(out.Stdout), &restored); err != nil {
 		w.T.Fatal(err)
 	}

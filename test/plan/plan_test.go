@@ -191,7 +191,7 @@ func TestBackupsAndKeysAreJudgedByTheRecord(t *testing.T) {
 	w.Backstay("backup").Want(0)
 	wantHole(w, "stale-backup", false)
 	elsewhere := w.With("BACKSTAY_HOME="+w.Path("../second-home"), "BACKSTAY_DB=")
-	elsewhere.Backstay("restore", "--from", w.Path("../shelf"), "--key", w.Path("../key"), "--to", w.Path("../again"), "--old-instance-stopped").Want(0)
+	elsewhere.Backstay("restore", "--from", w.Path("../shelf"), "--key-file", w.Path("../key"), "--to", w.Path("../again"), "--old-instance-stopped").Want(0)
 	wantSeen(elsewhere, map[string]int{"lost-state": 1}, "--agent", "shop")
 
 	w.Backstay("id", "init").Want(0)

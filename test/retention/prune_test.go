@@ -165,7 +165,7 @@ func TestWhatReadsTheHistoryStillWorks(t *testing.T) {
 
 	w.sh("backstay backup")
 	fresh := rig.Empty(t)
-	fresh.Backstay("restore", "--from", shelf, "--key", key, "--old-instance-stopped", "--to", fresh.Dir).Want(0)
+	fresh.Backstay("restore", "--from", shelf, "--key-file", key, "--old-instance-stopped", "--to", fresh.Dir).Want(0)
 	wantSound(fresh)
 	fresh.Backstay("do", "--key", "a", "--", "./send", "a").Want(0, "was not run again")
 }

@@ -107,7 +107,7 @@ func TestSlotsBetweenABackupAndItsRestoreAreUnknownAndDoNotFire(t *testing.T) {
 	old := pinAt(w, time.Now().Add(-72*time.Hour), "[[schedule]]\nname = 'n'\ngoal = 'g'\nevery = '24h'\nmissed = 'all'\n[backup]\nto = '"+shelf+"'\nrecipients = '"+recipient+"'")
 	w.Backstay("backup").Want(0)
 	fresh := rig.Empty(t)
-	fresh.Backstay("restore", "--from", shelf, "--key", key, "--old-instance-stopped").Want(0)
+	fresh.Backstay("restore", "--from", shelf, "--key-file", key, "--old-instance-stopped").Want(0)
 	once(fresh).Want(0)
 	if c := first(fresh); c.Fired != 0 || c.Missed != 0 || c.LastMissed.Count != 3 || c.LastMissed.Why != model.MissedInGap {
 		t.Fatalf("%+v, %+v", c, c.LastMissed)
@@ -124,7 +124,7 @@ func TestAFiringThatWasOpenAtTheBackupWaitsForTheGapToClose(t *testing.T) {
 	pinAt(w, time.Now(), w.Read("backstay.toml")+"[backup]\nto = '"+shelf+"'\nrecipients = '"+recipient+"'").pass(time.Now())
 	w.Backstay("backup").Want(0)
 	fresh := rig.Empty(t)
-	fresh.Backstay("restore", "--from", shelf, "--key", key, "--old-instance-stopped").Want(0)
+	fresh.Backstay("restore", "--from", shelf, "--key-file", key, "--old-instance-stopped").Want(0)
 	once(fresh).Want(0)
 	fresh.WantLines("started", 0)
 	fresh.Backstay("answer", fresh.Status().Gap.Question, model.CloseGap).Want(0)

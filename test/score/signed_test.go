@@ -138,7 +138,7 @@ func TestAScoreSurvivesTheLossOfTheMachine(t *testing.T) {
 	a := newAgent(t, rig.Relays(r), "[backup]\nto = '"+vault+"'\nrecipients = ['"+recipient+"']\n")
 	record(a.World, reportOf(drill.Passed))
 	a.Sh(`backstay backup && backstay score publish && backstay id split >"$HOME/shares"`).Want(0)
-	fresh.Backstay("restore", "--from", vault, "--key", key, "--old-instance-stopped").Want(0)
+	fresh.Backstay("restore", "--from", vault, "--key-file", key, "--old-instance-stopped").Want(0)
 	fresh.Sh("backstay id recover <" + a.User + "/shares").Want(0)
 	wantScores(t, sheetOf(stranger, a.id, "--relay", r.URL), score.SelfReported, 100, 100, 100)
 	wantScores(t, sheetOf(fresh), score.SelfReported, 75, 75, 100)

@@ -155,7 +155,7 @@ func TestARestoredReplicaReusesNoNumber(t *testing.T) {
 			sh(join(w, "bob", "crew"), "backstay state incr n")
 			fence := sh(old, "backstay lock take x --holder h; backstay backup > /dev/null; backstay state incr n --by 10 > /dev/null; backstay state export > ../later")
 			fresh := rig.Empty(t).Unprotected(off...)
-			fresh.Backstay("restore", "--from", shelf, "--key", key, "--old-instance-stopped", "--to", fresh.Dir).Want(0)
+			fresh.Backstay("restore", "--from", shelf, "--key-file", key, "--old-instance-stopped", "--to", fresh.Dir).Want(0)
 			wantCount(fresh, 1)
 			sh(fresh, "backstay state incr n --by 100; backstay state merge "+w.Path("../later"))
 			wantCount(fresh, want)

@@ -80,7 +80,7 @@ func Unseal(file []byte, keys []age.Identity, passphrase func() (string, error))
 	}
 	plain, err := age.Decrypt(from, append(keys, byPassphrase(passphrase))...)
 	if _, unmatched := errors.AsType[*age.NoIdentityMatchError](err); unmatched {
-		return nil, errors.New("it is encrypted to an age key that was not given; name that key's file with --key")
+		return nil, errors.New("it is encrypted to an age key that was not given; name that key's file with --key-file")
 	} else if err != nil {
 		return nil, err
 	}

@@ -122,11 +122,11 @@ func (t *trial) rotate(flags ...string) {
 
 func backupKey(t *trial) {
 	id, file, key := t.saveIdentity("backup", t.path(identityFile), "--recipient", t.recipient()), t.path(identityFile), t.path(backupKeyFile)
-	t.operate("id", "check", file, "--key", key)
+	t.operate("id", "check", file, "--key-file", key)
 	t.operate("id", "forget", "--next")
 	t.start()
 	held := t.holdAt(t.inFlight(t.pick()))
-	t.rotate("--from", file, "--key", key)
+	t.rotate("--from", file, "--key-file", key)
 	held.release(answer{})
 	t.judge()
 	t.wantIdentity(id)

@@ -54,7 +54,7 @@ func (t *trial) destroy(folders ...string) {
 }
 
 func (t *trial) restoring(flags ...string) []string {
-	return append([]string{"restore", "--from", t.path(backupFolder), "--key", t.path(backupKeyFile), "--to", t.Workspace, "--old-instance-stopped"}, flags...)
+	return append([]string{"restore", "--from", t.path(backupFolder), "--key-file", t.path(backupKeyFile), "--to", t.Workspace, "--old-instance-stopped"}, flags...)
 }
 
 func (t *trial) restore(flags ...string) {
@@ -114,7 +114,7 @@ func migration(t *trial) {
 	t.must("empty the workspace", cmp.Or(empty(t.Workspace, t.config.Checkpoints.SkipFolders()), os.Rename(t.path("new-home"), t.path(homeFolder))))
 	t.strike("deleted its record, its keys, its HOME and its workspace")
 	if t.restore(); id != "" {
-		t.recoverIdentity(t.path(identityFile), "--key", t.path(backupKeyFile))
+		t.recoverIdentity(t.path(identityFile), "--key-file", t.path(backupKeyFile))
 	}
 	t.ifStuck = "It may need a file that is in no backup. Keep all its state in the workspace, and see what backstay checkpoint says that it skips."
 	t.start()
