@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/test/rig"
 )
 
 func TestFinishingTheRestIsTheDefaultRecovery(t *testing.T) {
@@ -138,4 +139,12 @@ func TestHookedCallsAreUndoneByTheirRule(t *testing.T) {
 	w.hook("Stop", nil)
 	w.Backstay("compensate", w.Status().Actions[0].Task).Want(0, "undone: deploy preview")
 	w.want("undone", "staging build-7 preview build-7")
+}
+
+func TestAnUndoWhoseFolderIsGoneNamesItAndRunsOnceItIsBack(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	w.Sh("mkdir sub && cd sub && backstay do --key k --undo 'echo undone' -- true && cd .. && rmdir sub").Want(0)
+	w.Backstay("compensate", "k").Want(127, w.Path("sub")+" is gone")
+	w.Sh("mkdir sub && backstay compensate k").Want(0, "undone\n")
 }

@@ -83,7 +83,9 @@ func Start(cmd *exec.Cmd) (*exec.Cmd, model.Process, *StartError) {
 	case err == nil:
 		return cmd, process, nil
 	case errors.Is(err, exec.ErrNotFound), errors.Is(err, fs.ErrNotExist):
-		if _, statErr := os.Stat(workspace.Under(cmd.Dir, cmd.Path)); statErr == nil && cmd.Err == nil {
+		if _, statErr := os.Stat(cmd.Dir); statErr != nil && cmd.Dir != "" {
+			err = fmt.Errorf("its folder %s is gone; make that again, or a link by that name", cmd.Dir)
+		} else if _, statErr := os.Stat(workspace.Under(cmd.Dir, cmd.Path)); statErr == nil && cmd.Err == nil {
 			err = fmt.Errorf("%s is there, but the program that its #! line names is not; Windows line endings cause that", cmd.Path)
 		}
 		return nil, process, &StartError{127, err}
