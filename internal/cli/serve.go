@@ -5,41 +5,57 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/doors/gateway"
 	"github.com/backstay/backstay/internal/doors/listener"
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/pure/config"
+	"github.com/backstay/backstay/internal/pure/model"
 )
 
 const addServeTable = `Add listen = "127.0.0.1:7807" under [serve] in backstay.toml, and run: backstay apply`
 
 func (a *app) serve() *cobra.Command {
-	var listen, gatewayAt string
+	var gatewayAt string
+	var page consoleFlags
 	var env bool
 	var api apiFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve the API, or an agent's gateway and the links in its notifications",
-		Long: `Serve the gateway, if backstay.toml has a [[model]] or an [[api]], and the page that a notification's link
-opens, if it names an address under [serve]. While it runs it also delivers the outbox, keeps
-time, and ends the questions whose time is over. The gateway listens on loopback only. The page
-speaks plain HTTP, so put a proxy with TLS in front of it. SIGTERM or Ctrl-C stops it, with exit 0.
+		Short: "Serve the console, with an agent's gateway or with the API",
+		Long: `Serve the console, for every agent of the store, and the pages that notifications link to. It
+prints a link that logs you in; --login makes another. It speaks plain HTTP, so beyond loopback
+put a proxy with TLS in front of it. SIGTERM or Ctrl-C stops it, with exit 0.
 
-With --api it serves the API instead, for every agent of the store, and needs no workspace.`,
+In an agent's folder it also delivers that agent's outbox, keeps its time, and serves its gateway,
+on loopback only, if backstay.toml has a [[model]] or an [[api]].
+
+With --api it serves the API beside the console, and no gateway.`,
 		Args: noArguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if page.url = strings.TrimRight(page.url, "/"); page.url != "" && config.CheckPublicURL(page.url) != nil {
+				return usage(cmd, "--url %v", config.CheckPublicURL(page.url))
+			}
+			if page.login {
+				return a.printLoginLink(cmd, page, api)
+			}
 			if api.address != "" {
-				return a.serveAPI(cmd, api)
+				return a.serveAPI(cmd, api, page.url)
+			}
+			if api.cert+api.key != "" {
+				return usage(cmd, "--tls-cert and --tls-key go with --api, which serves the console too")
 			}
 			options := a.options()
 			options.Posted = nil // it is its own postman
 			e, err := engine.Open(cmd.Context(), options)
-			if err != nil {
+			if errors.Is(err, model.ErrNoAgent) && a.agent == "" && !env && gatewayAt == "" && !client.Wanted(options.Environ) {
+				return a.serveOn(cmd.Context(), nil, page, "")
+			} else if err != nil {
 				return err
 			}
 			defer e.Close()
@@ -52,10 +68,12 @@ With --api it serves the API instead, for every agent of the store, and needs no
 			if gatewayAt = cmp.Or(gatewayAt, e.Config().Gateway.WithDefaults().Listen); env {
 				return printGatewayVariables(cmd, e, gatewayAt)
 			}
-			return serveOn(cmd.Context(), e, cmp.Or(listen, e.Serve().Listen), gatewayAt)
+			return a.serveOn(cmd.Context(), e, page, gatewayAt)
 		},
 	}
-	cmd.Flags().StringVar(&listen, "listen", "", "serve the page on `HOST:PORT` instead; links keep the pinned address")
+	cmd.Flags().StringVar(&page.listen, "listen", "", "serve the console on `HOST:PORT` (default: listen under [serve], or "+consoleAddress+")")
+	cmd.Flags().StringVar(&page.url, "url", "", "the `URL` at which people reach the console, as through a proxy (default: url under [serve])")
+	cmd.Flags().BoolVar(&page.login, "login", false, "serve nothing, and print a new link that logs an operator in to the console")
 	cmd.Flags().StringVar(&gatewayAt, "gateway", "", "serve the gateway on `HOST:PORT` instead")
 	cmd.Flags().BoolVar(&env, "env", false, "serve nothing, and print the shell lines that point a client at the gateway")
 	api.add(cmd.Flags())
@@ -74,50 +92,39 @@ func printGatewayVariables(cmd *cobra.Command, e *engine.Engine, address string)
 	return nil
 }
 
-func serveOn(ctx context.Context, e *engine.Engine, pageAt, gatewayAt string) (err error) {
-	if pageAt == "" && !e.Config().HasGateway() {
-		return errors.New("no address to listen on is pinned, and no [[model]] or [[api]].\n" + addServeTable)
-	}
+// serveOn serves the console alone if e is nil.
+func (a *app) serveOn(ctx context.Context, e *engine.Engine, f consoleFlags, gatewayAt string) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	for _, drift := range e.Drift() {
-		tell(drift)
-	}
-	var page net.Listener
-	if pageAt != "" {
-		if page, err = listenForAnswers(e, pageAt); err != nil {
-			return err
-		}
-	}
-	if e.Config().HasGateway() {
+	if e != nil && e.Config().HasGateway() {
 		gateway.PaceCollector()
 		g, err := gateway.Start(e, gatewayAt, tell)
 		if err != nil {
 			return err
 		}
 		defer g.Close() // it has told of any count that it could not write
-		tell(fmt.Sprintf("the gateway of %s is on %s.\nPoint a client at it with: eval \"$(backstay serve --env --gateway %[2]s)\"", e.Name(), g.Address()))
+		gatewayAt = g.Address()
 	}
+	page, err := a.openConsole(ctx, e, f)
+	if err != nil {
+		return err
+	}
+	defer page.fleet.Close()
 	var keeping sync.WaitGroup
-	keeping.Go(func() { keeperOf(e).Keep(ctx) })
-	err = listener.Serve(ctx, e, page, tell)
+	if e != nil {
+		for _, drift := range e.Drift() {
+			tell(drift)
+		}
+		if e.Config().HasGateway() {
+			tell(fmt.Sprintf("the gateway of %s is on %s.\nPoint a client at it with: eval \"$(backstay serve --env --gateway %[2]s)\"", e.Name(), gatewayAt))
+		}
+		keeping.Go(func() { keeperOf(e).Keep(ctx) })
+	}
+	err = listener.Serve(ctx, e, page, page.pages, tell)
 	stop()
 	keeping.Wait()
-	if e.HasLetters(context.WithoutCancel(ctx)) {
+	if e != nil && e.HasLetters(context.WithoutCancel(ctx)) {
 		startPostman(e)
 	}
 	return err
-}
-
-func listenForAnswers(e *engine.Engine, address string) (net.Listener, error) {
-	l, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot listen: %w.\nStop what holds the address, or name another under [serve] or with --listen", err)
-	}
-	links := "Links begin with " + e.Serve().Base() + engine.LinkPath
-	if e.Serve().Base() == "" {
-		links = "Messages carry no link yet. " + addServeTable
-	}
-	tell(fmt.Sprintf("serving %s on %s.\n%s", e.Name(), l.Addr(), links))
-	return l, nil
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -16,7 +18,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
+	"github.com/backstay/backstay/internal/doors/console"
 	"github.com/backstay/backstay/internal/doors/httpapi"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/steward"
@@ -32,7 +36,7 @@ type apiFlags struct {
 }
 
 func (f *apiFlags) add(flags *pflag.FlagSet) {
-	flags.StringVar(&f.address, "api", "", "serve the API for every agent of the store on `HOST:PORT`, and nothing else")
+	flags.StringVar(&f.address, "api", "", "serve the API and the console on `HOST:PORT`, for every agent of the store")
 	flags.StringVar(&f.cert, "tls-cert", "", "the PEM `FILE` of the API's certificate")
 	flags.StringVar(&f.key, "tls-key", "", "the PEM `FILE` of its key")
 	flags.BoolVar(&f.plain, "no-tls", false, "serve the API beyond loopback with no TLS, as behind a proxy that has it")
@@ -40,14 +44,14 @@ func (f *apiFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.level, "log", "info", "the `LEVEL` of the API's log: debug, info, warn or error")
 }
 
-func (a *app) serveAPI(cmd *cobra.Command, f apiFlags) error {
+func (a *app) serveAPI(cmd *cobra.Command, f apiFlags, public string) error {
 	var level slog.Level
 	secure := f.cert+f.key != ""
 	switch {
 	case level.UnmarshalText([]byte(f.level)) != nil || f.rate < 1:
 		return usage(cmd, "--log is debug, info, warn or error, and --rate is 1 or more")
 	case cmd.Flags().Changed("listen") || cmd.Flags().Changed("gateway") || cmd.Flags().Changed("env"):
-		return usage(cmd, "--api is for the whole store, and the gateway and the page for one agent; start a serve for each")
+		return usage(cmd, "--api serves the console on its own address, and no gateway; for one, start another serve")
 	case !secure && !f.plain && !config.IsLoopback(f.address):
 		return usage(cmd, "on %s the tokens would cross the network in the clear; give --tls-cert and --tls-key, or --no-tls behind a proxy", f.address)
 	}
@@ -62,21 +66,30 @@ func (a *app) serveAPI(cmd *cobra.Command, f apiFlags) error {
 	if err != nil {
 		return fmt.Errorf("cannot listen: %w.\nStop what holds the address, or name another with --api", err)
 	}
-	address := "http://" + l.Addr().String()
+	scheme := "http"
 	if secure {
-		address = "https://" + l.Addr().String()
+		scheme = "https"
 		if l, err = httpapi.Secure(l, f.cert, f.key); err != nil {
 			return err
 		}
 	}
 	log := slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 	tending := steward.New(fleet, log)
-	server := httpapi.New(fleet, httpapi.Options{Version: version(), Rate: f.rate, Log: log, Environ: os.Environ()})
+	pages := console.New(ctx, fleet, console.Options{URL: public, Tell: func(fault string) { log.Error(fault) }})
+	server := httpapi.New(fleet, httpapi.Options{Version: version(), Rate: f.rate, Log: log, Environ: os.Environ(), Console: pages})
+	if term.IsTerminal(int(os.Stderr.Fd())) { // anything else takes a log of JSON
+		base := cmp.Or(public, reachedAt(scheme, l.Addr().String()))
+		invitation, err := invite(ctx, fleet, base, fs.ModeCharDevice)
+		if err != nil {
+			return err
+		}
+		tell("serving the console at " + base + "\n" + invitation)
+	}
 	var work sync.WaitGroup
 	defer work.Wait()
 	defer stop()
 	work.Go(func() { tending.Work(ctx) })
-	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("serving", "url", address) // at any level, as the port may have been left to the system
+	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("serving", "url", scheme+"://"+l.Addr().String()) // at any level, as the port may have been left to the system
 	return server.Serve(ctx, l)
 }
 

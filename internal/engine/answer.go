@@ -27,6 +27,9 @@ type Answering struct {
 	// Uses and For widen a yes beyond one use within the escalation timeout.
 	Uses int
 	For  time.Duration
+
+	// shown, if set, binds it to the question as that was shown.
+	shown string
 }
 
 // Answered is a question with its answer, and the grant that a yes made.
@@ -55,7 +58,7 @@ func (e *Engine) answer(ctx context.Context, a Answering) (done Answered, err er
 	}
 	var answer model.Answer
 	if err := e.read(ctx, func(t txn) (err error) {
-		if done.Escalation, err = t.findQuestion(a.ID); err == nil {
+		if done.Escalation, err = t.findShown(a.ID, a.shown); err == nil {
 			answer, err = recovery.Choose(done.Escalation, a.Option, a.Note)
 		}
 		return err
@@ -75,7 +78,7 @@ func (e *Engine) answer(ctx context.Context, a Answering) (done Answered, err er
 	}
 	id := done.ID
 	err = e.write(ctx, store.Durable, func(t txn) error {
-		if done.Escalation, err = t.findQuestion(id); err != nil {
+		if done.Escalation, err = t.findShown(id, a.shown); err != nil {
 			return err
 		}
 		if done.Grant, err = t.act(done.Escalation, answer, a); err != nil {
@@ -146,6 +149,14 @@ func (t txn) liftWhere(action string, covered func(target string) bool) error {
 		}
 	}
 	return err
+}
+
+func (t txn) findShown(id, shown string) (model.Escalation, error) {
+	q, err := t.findQuestion(id)
+	if err == nil && stale(shown, shownQuestion(q)) {
+		err = changedSince("The question")
+	}
+	return q, err
 }
 
 // findQuestion finds the open question that an id names.

@@ -13,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/ledger"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/weblink"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -165,7 +166,7 @@ func (t txn) noteFailure(a *model.Action) error {
 		return nil // a crash or a declined prompt says nothing of the approach
 	}
 	a.Failures = recovery.AddFailure(a.Failures, model.Failure{Fingerprint: a.Spec.Fingerprint, Command: short(a.Spec.Command), Basis: short(a.Basis)})
-	if err := t.news(model.TopicFailed, a.Task, a.Key+" failed: "+a.Basis, "Command", a.Spec.Command); err != nil {
+	if err := t.newsAt(weblink.Action(t.inForce.Name, a.Key), model.TopicFailed, a.Task, a.Key+" failed: "+a.Basis, "Command", a.Spec.Command); err != nil {
 		return err
 	}
 	failures, err := t.failuresOfStep(*a)
@@ -175,7 +176,7 @@ func (t txn) noteFailure(a *model.Action) error {
 	q := recovery.FailedTwice(*a, failures)
 	q.Subject = stepOf(*a)
 	if t.config().Modes.Of(q.Trigger) != model.Participatory {
-		return t.news(q.Trigger, a.Task, q.Failure, "Tried", q.Tried)
+		return t.newsAt(weblink.Action(t.inForce.Name, a.Key), q.Trigger, a.Task, q.Failure, "Tried", q.Tried)
 	}
 	if answered, err := t.justAnswered(q.Subject); err != nil || answered != nil {
 		return err

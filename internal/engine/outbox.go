@@ -11,18 +11,19 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/notice"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/pure/weblink"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
 // post puts a message in the outbox of every channel, as its topic's mode says.
-func (t txn) post(topic model.Topic, question string, m notice.Message) error {
+func (t txn) post(topic model.Topic, question, page string, m notice.Message) error {
 	mode := t.config().Modes.Of(topic)
 	if mode == model.Invisible || len(t.config().Channels) == 0 {
 		return nil
 	}
 	m.ID, m.Agent, m.Event, m.Mode, m.At = newID("m"), t.inForce.Name, string(topic), string(mode), t.now
 	for _, channel := range t.config().Channels {
-		if err := outbox.Add(t.Tx, t.agent, outbox.Letter{Channel: channel.Name, Message: m, Question: question}); err != nil {
+		if err := outbox.Add(t.Tx, t.agent, outbox.Letter{Channel: channel.Name, Message: m, Question: question, Page: page}); err != nil {
 			return err
 		}
 	}
@@ -32,13 +33,18 @@ func (t txn) post(topic model.Topic, question string, m notice.Message) error {
 
 // news posts something that needs no answer. fields are labels and texts in turn.
 func (t txn) news(topic model.Topic, task, title string, fields ...string) error {
+	return t.newsAt(weblink.News(t.inForce.Name, topic, task), topic, task, title, fields...)
+}
+
+// newsAt is news that has a page of its own in the console.
+func (t txn) newsAt(page string, topic model.Topic, task, title string, fields ...string) error {
 	m := notice.Message{Title: title}
 	for pair := range slices.Chunk(append(fields, "Task", task), 2) {
 		if pair[1] != "" {
 			m.Fields = append(m.Fields, notice.Field{Label: pair[0], Text: pair[1]})
 		}
 	}
-	return t.post(topic, "", m)
+	return t.post(topic, "", page, m)
 }
 
 // Announce posts news of the run.
@@ -104,7 +110,7 @@ func (t txn) readdress(before, after config.Config) error {
 		for _, l := range letters {
 			for _, added := range after.Channels {
 				if err == nil && !has(before, added.Name) && !moved[l.Message.ID] {
-					err, *t.posted = outbox.Add(t.Tx, t.agent, outbox.Letter{Channel: added.Name, Message: l.Message, Question: l.Question}), true
+					err, *t.posted = outbox.Add(t.Tx, t.agent, outbox.Letter{Channel: added.Name, Message: l.Message, Question: l.Question, Page: l.Page}), true
 				}
 			}
 			moved[l.Message.ID] = true

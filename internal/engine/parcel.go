@@ -48,15 +48,21 @@ func (t txn) claimParcel(channel string, batch []outbox.Letter) (p parcel, err e
 	return p, t.wrap(&p, messages)
 }
 
-// wrap makes the parcel's message. Only the questions that it shows get a link.
+// wrap makes the parcel's message. Only the questions that it shows get a link that answers.
 func (t txn) wrap(p *parcel, messages []notice.Message) (err error) {
-	questions := map[string]string{}
+	letters := map[string]outbox.Letter{}
 	for _, l := range p.letters {
-		questions[l.Message.ID] = l.Question
+		letters[l.Message.ID] = l
 	}
 	link := func(m *notice.Message) (err error) {
-		if id := questions[m.ID]; id != "" && m.Mode == notice.Participatory {
-			m.Link, err = t.newLink(id, p.channel.Name)
+		switch l, base := letters[m.ID], t.config().Serve.Base(); {
+		case l.Question != "" && m.Mode == notice.Participatory:
+			m.Link, err = t.newLink(l.Question, p.channel.Name)
+		case base == "" || l.Page == "":
+		case len(base+l.Page) > notice.MaxLinkBytes:
+			m.Link = base
+		default:
+			m.Link = base + l.Page
 		}
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/dburl"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/pure/remote"
 	"github.com/backstay/backstay/internal/system/atomicfile"
 	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/workspace"
@@ -42,7 +43,7 @@ func (e *Engine) refresh(ctx context.Context) error {
 func (e *Engine) Drift() []string {
 	const remedy = "; what is pinned stays in force until: backstay apply"
 	drift := []string{}
-	if e.site != nil || e.observer() != "" { // the file is elsewhere, or a drill has pinned other addresses
+	if e.site != nil || e.root == remote.Workspace || e.observer() != "" { // the file is elsewhere, or a drill has pinned other addresses
 		return drift
 	}
 	now, err := e.readPinnable(e.root)

@@ -11,6 +11,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/weblink"
 )
 
 // ProbeFunc looks for an action's effect in the outside world.
@@ -61,7 +62,7 @@ func (e *Engine) weigh(ctx context.Context, a model.Action, begun time.Time, sig
 		if err := t.save(stored, c); err != nil || stored.State.Open() {
 			return err
 		}
-		return t.news(model.TopicRecovered, stored.Task, fmt.Sprintf("%s was unknown, and is now %s: %s", stored.Key, stored.State, stored.Basis))
+		return t.newsAt(weblink.Action(t.inForce.Name, stored.Key), model.TopicRecovered, stored.Task, fmt.Sprintf("%s was unknown, and is now %s: %s", stored.Key, stored.State, stored.Basis))
 	})
 	if err != nil {
 		return a, err

@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/permit"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/weblink"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -65,7 +66,7 @@ func (t txn) raise(q *model.Escalation) error {
 	if _, err := t.log(model.EventEscalation, q.Task, q.ID+": "+handoff.Headline(*q)); err != nil {
 		return err
 	}
-	if err := t.post(q.Trigger, q.ID, handoff.Notice(*q, t.inForce.Name)); err != nil {
+	if err := t.post(q.Trigger, q.ID, weblink.Question(t.inForce.Name, q.ID), handoff.Notice(*q, t.inForce.Name)); err != nil {
 		return err
 	}
 	if t.config().Modes.Of(q.Trigger) == model.HonestFailure && q.Offers(model.Deny) {
@@ -157,7 +158,7 @@ func (t txn) timeOut(q *model.Escalation) error {
 	if err := t.conclude(q, model.Answer{Option: model.TimedOut}, nil); err != nil || q.Trigger == model.TopicLimit {
 		return err
 	}
-	return t.news(model.TopicTimeout, q.Task, "Nobody answered in time, which counts as no: "+handoff.Headline(*q), "Question", q.ID)
+	return t.newsAt(weblink.Question(t.inForce.Name, q.ID), model.TopicTimeout, q.Task, "Nobody answered in time, which counts as no: "+handoff.Headline(*q), "Question", q.ID)
 }
 
 // lapse ends the questions and waits whose time is over.
@@ -170,7 +171,7 @@ func (t txn) lapse() error {
 		case overdue(*q, t):
 			q.Overdue = true
 			if err = escalation.Put(t.Tx, t.agent, *q); err == nil {
-				err = t.news(model.TopicTimeout, q.Task, unanswered(*q)+handoff.Headline(*q), "Question", q.ID)
+				err = t.newsAt(weblink.Question(t.inForce.Name, q.ID), model.TopicTimeout, q.Task, unanswered(*q)+handoff.Headline(*q), "Question", q.ID)
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/policy"
 	"github.com/backstay/backstay/internal/pure/recovery"
+	"github.com/backstay/backstay/internal/pure/weblink"
 	"github.com/backstay/backstay/internal/storage/store"
 )
 
@@ -28,6 +29,8 @@ type Resolution struct {
 	// question, if set, is the one being answered, and must still be open.
 	question string
 	byAgent  bool
+	// shown, if set, binds it to the attempt that was shown.
+	shown string
 }
 
 // Resolve settles an action on a person's word, and records who said so and why.
@@ -73,6 +76,9 @@ func (e *Engine) resolve(ctx context.Context, r Resolution) (handoff.Action, err
 	err = e.write(ctx, store.Durable, func(t txn) error {
 		if a, err = t.action(r.Key); err != nil {
 			return err
+		}
+		if stale(r.shown, shownDoubt(a)) {
+			return changedSince("The action")
 		}
 		if a.Attempt.Number != seen {
 			return fmt.Errorf("%s has just been dispatched again, and was not resolved.\nSee: backstay status", a.Key)
@@ -124,5 +130,5 @@ func (t txn) resolve(a *model.Action, r Resolution, by, basis string) error {
 		return t.save(a, c)
 	}
 	c.evidence.Source = model.FromAgent
-	return cmp.Or(t.save(a, c), t.news(model.TopicSelfResolved, a.Task, a.Key+" was unknown, and "+basis, "Command", a.Spec.Command))
+	return cmp.Or(t.save(a, c), t.newsAt(weblink.Action(t.inForce.Name, a.Key), model.TopicSelfResolved, a.Task, a.Key+" was unknown, and "+basis, "Command", a.Spec.Command))
 }

@@ -30,6 +30,8 @@ type Rollback struct {
 
 	// rebuild is set if it answers a question of decay.
 	rebuild *baseline.Record
+	// shown, if set, binds it to the changes that were shown to the person by.
+	shown, by string
 }
 
 // Rollback saves the present, and then puts files back. The ledger stays as it is.
@@ -63,7 +65,7 @@ func (e *Engine) Rollback(ctx context.Context, r Rollback) (moved Moved, err err
 }
 
 func (e *Engine) rollback(ctx context.Context, v *snapshot.Vault, target model.Checkpoint, paths []string, r Rollback) (Moved, error) {
-	m := model.Move{Kind: model.MoveRollback, What: "rolled back to " + target.ID, Since: target.Event, Partial: len(paths) > 0}
+	m := model.Move{Kind: model.MoveRollback, What: "rolled back to " + target.ID + askedBy(r.by), Since: target.Event, Partial: len(paths) > 0}
 	if r.rebuild != nil {
 		m.What, m.Rebuild = "rebuilt the workspace and memory from the known-good "+target.ID, r.rebuild.Rebuild
 	} else if m.Partial {
@@ -99,6 +101,9 @@ func (e *Engine) rollback(ctx context.Context, v *snapshot.Vault, target model.C
 		return !r.Git && (!withGit || !rewind.Selected(c.Path, paths))
 	})
 	changes, unsaved := movable(changes)
+	if r.shown != "" && stale(r.shown, shownRollback(target, changes)) {
+		return Moved{}, changedSince("The workspace")
+	}
 	moved, err := e.move(ctx, v, m, present, changes, r.Progress)
 	moved.Left = append(append(unsaved, unswapped...), moved.Left...)
 	switch again := "backstay rollback " + target.ID + " --git"; {

@@ -25,6 +25,9 @@ type StepBack struct {
 	// Redo takes the last undo back.
 	Redo     bool
 	Progress Progress
+
+	// shown, if set, is the move that the person by was shown as the last.
+	shown, by string
 }
 
 // UndoStep reverses the files of the last step, rollback or merge, but for those
@@ -40,7 +43,9 @@ func (e *Engine) UndoStep(ctx context.Context, u StepBack) (moved Moved, err err
 		if err != nil {
 			return err
 		}
-		last, err = lastMove(done, u)
+		if last, err = lastMove(done, u); stale(u.shown, last.ID) {
+			return changedSince("The last step")
+		}
 		// Going back past a call that is under way would not be undoing the last step.
 		if busy, none := lastMove(running, u); none == nil && busy.At.After(last.At) {
 			return fmt.Errorf("the last step, `%s`, is still running, so nothing was undone.\nWait for it, or stop it. To go back to before it even so: backstay rollback %s", plain.Clip(busy.What, 100), busy.Checkpoint)
@@ -51,7 +56,7 @@ func (e *Engine) UndoStep(ctx context.Context, u StepBack) (moved Moved, err err
 		if err != nil {
 			return err
 		}
-		moved, err = e.takeBack(ctx, v, last, done, u.Progress)
+		moved, err = e.takeBack(ctx, v, last, done, u)
 		if errors.Is(err, snapshot.ErrDamaged) {
 			before, _ := e.FindCheckpoint(ctx, last.Checkpoint)
 			err = fmt.Errorf("%s is damaged, so nothing was changed: %w.\n%s", last.Checkpoint, err, e.offerIntact(ctx, v, before))
@@ -122,7 +127,7 @@ func lastMove(done []model.Move, u StepBack) (model.Move, error) {
 	return model.Move{}, errors.New("there is no step to undo: no tool call of a hooked host, rollback or merge is left that changed anything here.\nSee the checkpoints with: backstay checkpoint list")
 }
 
-func (e *Engine) takeBack(ctx context.Context, v *snapshot.Vault, last model.Move, done []model.Move, progress Progress) (Moved, error) {
+func (e *Engine) takeBack(ctx context.Context, v *snapshot.Vault, last model.Move, done []model.Move, u StepBack) (Moved, error) {
 	m := model.Move{Kind: model.MoveUndo, Undoes: last.ID, What: "undid `" + plain.Clip(last.What, 200) + "`", Tasks: map[string]model.TaskStatus{}, Memory: reversed(last.Memory)}
 	switch last.Kind {
 	case model.MoveCall:
@@ -130,14 +135,14 @@ func (e *Engine) takeBack(ctx context.Context, v *snapshot.Vault, last model.Mov
 	case model.MoveUndo:
 		m.Kind, m.What = model.MoveRedo, "re"+strings.TrimPrefix(last.What, "un")
 	default:
-		m.What = fmt.Sprintf("undid the %s (%s)", last.Kind, last.What)
+		m.What = fmt.Sprintf("undid the %s (%s)%s", last.Kind, last.What, askedBy(u.by))
 	}
 	for id, status := range last.Tasks {
 		if m.Tasks[id] = model.TaskOpen; status == model.TaskOpen {
 			m.Tasks[id] = model.TaskDone
 		}
 	}
-	present, err := e.save(ctx, v, Saving{Reason: model.BeforeMove, Label: "before the " + string(m.Kind) + ": " + last.What, Progress: progress})
+	present, err := e.save(ctx, v, Saving{Reason: model.BeforeMove, Label: "before the " + string(m.Kind) + ": " + last.What, Progress: u.Progress})
 	if err != nil {
 		return Moved{}, err
 	}
@@ -157,7 +162,7 @@ func (e *Engine) takeBack(ctx context.Context, v *snapshot.Vault, last model.Mov
 		return others[c.Path] || last.Only != "" && c.Path != last.Only && !rewind.Under(last.Only, c.Path)
 	}))
 	back, changed := unchanged(back, since)
-	moved, err := e.move(ctx, v, m, present, back, progress)
+	moved, err := e.move(ctx, v, m, present, back, u.Progress)
 	moved.Left = slices.Concat(unsaved, changed, moved.Left)
 	if last.CutOff {
 		moved.Notes = append(moved.Notes, "The end of that call was not seen, so all that changed until the next look counted as its doing.")

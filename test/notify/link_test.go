@@ -187,7 +187,4 @@ func TestAgentCannotServe(t *testing.T) {
 func TestServeSaysWhyItCannotListen(t *testing.T) {
 	s := newSite(t)
 	s.Backstay("serve", "--listen", s.hook.address).Want(model.ExitOwnFailure, "cannot listen", "--listen")
-	s.Write("backstay.toml", rules)
-	s.Backstay("apply").Want(0)
-	s.Backstay("serve").Want(model.ExitOwnFailure, "under [serve]")
 }

@@ -196,7 +196,7 @@ func TestModeDecidesWhatAPersonSees(t *testing.T) {
 			s.quiet()
 			for _, m := range s.hook.want(want.messages) {
 				asks := []bool{len(m.Commands) > 0, field(m, "Option approve") != "", field(m, "Outcome") == ""}
-				if m.Mode != string(mode) || (m.Link != "") != want.link || asks[0] != want.asked || asks[1] != want.asked || asks[2] != want.asked {
+				if m.Mode != string(mode) || strings.Contains(m.Link, "/answer/") != want.link || asks[0] != want.asked || asks[1] != want.asked || asks[2] != want.asked {
 					t.Fatalf("got %+v", m)
 				}
 			}

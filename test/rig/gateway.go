@@ -15,7 +15,7 @@ type Gateway struct {
 // Gateway starts one on a free port.
 func (w *World) Gateway() Gateway {
 	w.T.Helper()
-	g := Gateway{Process: w.Start("backstay", "serve", "--gateway", "127.0.0.1:0")}
+	g := Gateway{Process: w.Start("backstay", "serve", "--listen", "127.0.0.1:0", "--gateway", "127.0.0.1:0")}
 	listening := regexp.MustCompile(`is on (127\.0\.0\.1:\d+)\.`)
 	w.Await("the gateway", func() bool { return listening.MatchString(g.Stderr()) || g.Ended() })
 	if g.Ended() {

@@ -16,12 +16,12 @@ const (
 )
 
 // staysHere is true of what must not come back: what is true of one machine only,
-// and links and tokens, which may have been used or revoked since.
+// and links, tokens and logins, which may have been used or revoked since.
 func staysHere(t store.Table) bool {
 	if slices.Contains([]string{"lock_claims", "lock_books", "replicas"}, t.Name) {
 		return true // the migration says why
 	}
-	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens", "shares", "share_bundles", "share_roots", "seats"}, t.Name)
+	return slices.Contains([]string{"workspaces", "hosts", "backups", "links", "tokens", "logins", "shares", "share_bundles", "share_roots", "seats"}, t.Name)
 }
 
 // ofTeam is true of what a team shares. One agent's backup must not set that back for the others.

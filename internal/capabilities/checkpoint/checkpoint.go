@@ -67,3 +67,8 @@ func Drop(tx *store.Tx, agent int64, id string) error {
 	}
 	return tx.Exec("DELETE FROM checkpoints WHERE agent_id = ? AND id = ?", agent, id)
 }
+
+// Before lists up to limit checkpoints of a folder that are older than one, newest first.
+func Before(tx *store.Tx, agent int64, folder, id string, limit int) ([]model.Checkpoint, error) {
+	return list(tx, "AND folder = ? AND seq < (SELECT seq FROM checkpoints WHERE agent_id = ? AND id = ?) ORDER BY seq DESC LIMIT ?", agent, folder, agent, id, limit)
+}

@@ -37,3 +37,9 @@ func FindLink(tx *store.Tx, agent int64, token string) (l Link, found bool, err 
 func DropLinks(tx *store.Tx, agent int64, before time.Time) error {
 	return tx.Exec("DELETE FROM links WHERE agent_id = ? AND expires_at < ?", agent, before.UnixMicro())
 }
+
+// AgentOfLink names the agent that sent a token. It is empty if none did.
+func AgentOfLink(tx *store.Tx, token string) (name string, err error) {
+	_, err = tx.Get("SELECT name FROM agents a WHERE EXISTS (SELECT 1 FROM links l WHERE l.agent_id = a.id AND l.hash = ?)", []any{hashOf(token)}, &name)
+	return name, err
+}

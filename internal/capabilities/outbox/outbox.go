@@ -16,7 +16,9 @@ type Letter struct {
 	Message notice.Message `json:"message"`
 	// Question is the one that it asks, if any.
 	Question string `json:"question,omitempty"`
-	Tries    int    `json:"tries,omitempty"`
+	// Page is where in the console it leads, unless its link takes the answer.
+	Page  string `json:"page,omitempty"`
+	Tries int    `json:"tries,omitempty"`
 	// DueAt is when the channel may next be tried.
 	DueAt time.Time `json:"due_at,omitzero"`
 	Error string    `json:"error,omitempty"`

@@ -32,3 +32,14 @@ func Count(tx *store.Tx) (c Census, err error) {
 		[]any{tx.Now().UnixMicro(), "unknown", "running"}, &c.Agents, &c.Runs, &c.Unknown, &c.Running, &c.Questions, &c.Undelivered)
 	return c, err
 }
+
+// Unsettled names up to limit agents that have an open question or an open action, those with a question first. A name confines it to that agent.
+func Unsettled(tx *store.Tx, name string, limit int) ([]string, error) {
+	const asks = "EXISTS (SELECT 1 FROM escalations q WHERE q.agent_id = a.id AND q.closed_at IS NULL)"
+	const inState = "EXISTS (SELECT 1 FROM actions x WHERE x.agent_id = a.id AND x.kind IN ('keyed', 'guarded') AND x.state = ?)"
+	return store.List(tx, "SELECT name FROM agents a WHERE ? IN ('', name) AND ("+asks+" OR "+inState+" OR "+inState+") ORDER BY "+asks+" DESC, "+inState+" DESC, name LIMIT ?",
+		[]any{name, "unknown", "running", "unknown", limit}, func(scan store.Scan) (name string, err error) {
+			err = scan(&name)
+			return name, err
+		})
+}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/backstay/backstay/internal/doors/look"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/markup"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -20,7 +21,7 @@ import (
 const maxBodyBytes = 16 << 10
 
 type page struct {
-	engine *engine.Engine
+	fleet  *engine.Fleet
 	tell   func(string)
 	policy string
 	// proof is in every form, where no other site can read it.
@@ -28,9 +29,9 @@ type page struct {
 }
 
 // New serves requests whose path is a link's token. tell hears of the store's faults.
-func New(e *engine.Engine, tell func(string)) http.Handler {
-	sum := sha256.Sum256([]byte(style))
-	return &page{e, tell, "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
+func New(f *engine.Fleet, tell func(string)) http.Handler {
+	sum := sha256.Sum256([]byte(look.Style + style))
+	return &page{f, tell, "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
 		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'", rand.Text()}
 }
 
@@ -49,20 +50,25 @@ func (p *page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (p *page) respond(r *http.Request) (int, markup.HTML) {
-	switch r.Method {
-	case http.MethodGet, http.MethodHead:
-		q, err := p.engine.Linked(r.Context(), r.URL.Path)
-		if err != nil {
-			return p.refuse(q, err)
-		}
-		return http.StatusOK, p.form(q).render()
-	case http.MethodPost:
-		return p.answer(r)
+	if r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodPost {
+		return http.StatusMethodNotAllowed, note("Open this link in a browser", "Nothing was decided.")
 	}
-	return http.StatusMethodNotAllowed, note("Open this link in a browser", "Nothing was decided.")
+	e, err := p.fleet.OpenLinked(r.Context(), r.URL.Path)
+	if err != nil {
+		return p.refuse(model.Escalation{}, err)
+	}
+	defer e.Close()
+	if r.Method == http.MethodPost {
+		return p.answer(e, r)
+	}
+	q, err := e.Linked(r.Context(), r.URL.Path)
+	if err != nil {
+		return p.refuse(q, err)
+	}
+	return http.StatusOK, p.form(e, q).render()
 }
 
-func (p *page) answer(r *http.Request) (int, markup.HTML) {
+func (p *page) answer(e *engine.Engine, r *http.Request) (int, markup.HTML) {
 	if err := r.ParseForm(); err != nil {
 		if _, large := errors.AsType[*http.MaxBytesError](err); large {
 			return http.StatusRequestEntityTooLarge, note("The answer is too long", "Nothing was decided. Go back and shorten it.")
@@ -73,12 +79,12 @@ func (p *page) answer(r *http.Request) (int, markup.HTML) {
 		return http.StatusForbidden, note("The answer did not come from this page", "Nothing was decided. Open the link again, and answer there.")
 	}
 	text := strings.ReplaceAll(r.PostForm.Get("note"), "\r\n", "\n")
-	done, err := p.engine.AnswerLinked(r.Context(), r.URL.Path, r.PostForm.Get("option"), text)
+	done, err := e.AnswerLinked(r.Context(), r.URL.Path, r.PostForm.Get("option"), text)
 	switch {
 	case err == nil:
 		return http.StatusOK, receipt(done.Escalation)
 	case errors.Is(err, engine.ErrNotAnAnswer):
-		again := p.form(done.Escalation)
+		again := p.form(e, done.Escalation)
 		again.complaint, again.note = err.Error()+" Nothing was decided.", text
 		return http.StatusUnprocessableEntity, again.render()
 	}
@@ -95,8 +101,8 @@ func (p *page) fromOwnForm(r *http.Request) bool {
 	return r.Header.Get("Origin") == "" || r.PostForm.Get("proof") == p.proof
 }
 
-func (p *page) form(q model.Escalation) form {
-	return form{question: q, agent: p.engine.Name(), proof: p.proof, now: time.Now()}
+func (p *page) form(e *engine.Engine, q model.Escalation) form {
+	return form{question: q, agent: e.Name(), proof: p.proof, now: time.Now()}
 }
 
 func (p *page) refuse(q model.Escalation, err error) (int, markup.HTML) {

@@ -1,14 +1,11 @@
 package answerpage
 
-// Headings, labels and buttons hold only backstay's words. Whatever an agent may
-// have written goes in an element of the class "said", which looks like none of them.
-
 import (
 	"cmp"
 	_ "embed" // for the style sheet
-	"strings"
 	"time"
 
+	"github.com/backstay/backstay/internal/doors/look"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/markup"
 	"github.com/backstay/backstay/internal/pure/model"
@@ -26,12 +23,10 @@ func document(heading string, body markup.HTML) markup.HTML {
 <meta name="format-detection" content="telephone=no, date=no, address=no, email=no">
 <title>%s · backstay</title><style>%s</style></head>
 <body><main><h1>%s</h1>%s</main></body></html>
-`, heading, markup.HTML(style), heading, body)
+`, heading, markup.HTML(look.Style+style), heading, body)
 }
 
 func note(heading, text string) markup.HTML { return document(heading, markup.Fill(`<p>%s</p>`, text)) }
-
-func headline(q model.Escalation) string { return plain.Exact(handoff.Headline(q)) }
 
 // form is an open question.
 type form struct {
@@ -44,67 +39,24 @@ type form struct {
 
 // render puts the buttons last, so that nobody reaches them without passing the whole command.
 func (f form) render() markup.HTML {
-	q, heading, field := f.question, "An answer is needed", "Note for the agent (optional)"
-	if q.Call != nil && q.Offers(model.Approve) {
-		heading = "Approval is needed"
-	}
-	if q.Offers(model.Reply) {
-		field = "Your reply, or a note to go with an option"
-	}
+	q := f.question
 	var complaint markup.HTML
 	if f.complaint != "" {
 		complaint = markup.Fill(`<p class="complaint" role="alert">%s</p>`, f.complaint)
 	}
 	// In a one-line field, Enter would press the first button. 600 characters fit an answer's bytes.
-	return document(heading, markup.Fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
+	return document(look.Heading(q), markup.Fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
 <form method="post"><input type="hidden" name="proof" value="%s">
 <label for="note">%s</label><textarea id="note" name="note" rows="2" maxlength="600">%s</textarea>
 <div class="options">%s</div></form><p class="aside">With no answer, %s.</p>`,
-		f.agent, q.ID, age(q.RaisedAt, f.now), complaint, headline(q), facts(q), f.proof, field, f.note, options(q), handoff.Timeout(q, f.now)))
+		f.agent, q.ID, age(q.RaisedAt, f.now), complaint, look.Headline(q), look.Facts(q), f.proof, look.NoteLabel(q), f.note, look.Options(q, "means"), handoff.Timeout(q, f.now)))
 }
 
 func age(then, now time.Time) string { return plain.Span(max(now.Sub(then), time.Second)) }
 
-func facts(q model.Escalation) (list markup.HTML) {
-	for _, fact := range handoff.Facts(q) {
-		class := "said"
-		switch fact.Label {
-		case "Command", "As part of":
-			class = "said literal command"
-		case "With", "Folder", "Script":
-			class = "said literal"
-		case "Problem":
-			if strings.HasSuffix(headline(q), fact.Text) {
-				continue
-			}
-		}
-		list += markup.Fill(`<dt>%s</dt><dd class="%s">%s</dd>`, fact.Label, class, fact.Text)
-	}
-	return list
-}
-
-func options(q model.Escalation) (list markup.HTML) {
-	for _, o := range q.Options {
-		class := "meaning"
-		if o.Name[0] <= '9' { // the numbered ones are in the agent's words
-			class = "said"
-		}
-		list += markup.Fill(`<button name="option" value="%s" aria-describedby="means-%s">%s</button><p id="means-%s" class="%s">%s</p>`,
-			o.Name, o.Name, label(o.Name), o.Name, class, plain.Exact(o.Meaning))
-	}
-	return list
-}
-
-func label(option string) string {
-	return cmp.Or(map[string]string{
-		model.Approve: "Approve", model.Deny: "Deny", model.Reply: "Send reply", "continue": "Continue", "stop": "Stop",
-		string(model.Confirmed): "It happened", string(model.Failed): "It did not",
-	}[option], "Choose "+option)
-}
-
 func outcome(q model.Escalation) markup.HTML {
 	return markup.Fill(`<dl><dt>Question</dt><dd class="said">%s</dd><dt>Outcome</dt><dd class="said">%s</dd></dl>`,
-		headline(q), plain.Exact(permit.Verdict(*q.Answer)))
+		look.Headline(q), plain.Exact(permit.Verdict(*q.Answer)))
 }
 
 func receipt(q model.Escalation) markup.HTML {

@@ -37,15 +37,16 @@ type Result struct {
 const startAgent = `echo $$ >agent.pid && exec sh agent.sh`
 
 // Run plays both rounds in a temporary folder, and narrates them to out.
-func Run(ctx context.Context, out io.Writer) (r Result, err error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+// If then is not nil, the agents go on, and it is given a login link to their console. Run returns once ctx has ended.
+func Run(ctx context.Context, out io.Writer, then func(link string)) (r Result, err error) {
+	rounds, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	dir, err := os.MkdirTemp("", "backstay-demo-")
 	if err != nil {
 		return r, err
 	}
 	defer os.RemoveAll(dir)
-	s := &stage{ctx: ctx, dir: dir, out: out}
+	s := &stage{ctx: rounds, dir: dir, out: out}
 	if err := s.build(); err != nil {
 		return r, err
 	}
@@ -76,7 +77,10 @@ func Run(ctx context.Context, out io.Writer) (r Result, err error) {
 	if r.With != (Counts{1, 1}) {
 		return r, errors.New("the demo failed: with backstay the server should have counted one of each")
 	}
-	return r, nil
+	if then == nil {
+		return r, nil
+	}
+	return r, s.playOn(ctx, then)
 }
 
 type stage struct {
@@ -98,7 +102,7 @@ func (s *stage) path(parts ...string) string { return filepath.Join(s.dir, filep
 func (s *stage) build() error {
 	self, err := os.Executable()
 	return errors.Join(err,
-		os.Mkdir(s.path("bin"), 0o700), os.Mkdir(s.path("workspace"), 0o700),
+		os.Mkdir(s.path("bin"), 0o700), os.Mkdir(s.path("home"), 0o700), os.Mkdir(s.path("workspace"), 0o700),
 		os.Symlink(self, s.path("bin", "backstay")),
 		os.WriteFile(s.path("bin", "api"), []byte("#!/bin/sh\nexec "+shell.Quote(self)+` demo api "$@"`+"\n"), 0o700),
 		os.WriteFile(s.path("workspace", "agent.sh"), agentScript, 0o600))
@@ -139,7 +143,8 @@ func (s *stage) prepare(argv ...string) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(s.ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.SysProcAttr = s.path("workspace"), &syscall.SysProcAttr{Setsid: true}
-	cmd.Env = []string{"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "BACKSTAY_HOME=" + s.path("state"), serverVariable + "=" + s.server}
+	cmd.Env = []string{"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "BACKSTAY_HOME=" + s.path("state"), serverVariable + "=" + s.server,
+		"HOME=" + s.path("home"), "TMPDIR=" + s.path("home"), "SUDO_USER=you"} // the last is the name that the record gives the person
 	return cmd
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 )
 
@@ -36,6 +37,8 @@ func (s *releaseServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 	case r.Method == http.MethodPost && r.URL.Path == releasePath && n == 1:
 		s.firstRelease()
+	case r.Method == http.MethodPost && r.URL.Path == refundPath && n == 1:
+		panic(http.ErrAbortHandler) // the refund is made, and the connection breaks
 	case r.Method == http.MethodPost:
 		fmt.Fprintf(w, "created %s (number %d)\n", r.URL.Path, n)
 	default:
@@ -46,6 +49,7 @@ func (s *releaseServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 const (
 	releasePath      = "/releases/v1.4.0"
 	announcementPath = "/announcements/v1.4.0"
+	refundPath       = "/refunds/order-1042"
 	serverVariable   = "RELEASE_SERVER"
 )
 
@@ -57,8 +61,8 @@ func (s *releaseServer) counts() Counts {
 
 // Request is the example agent's HTTP client, as a machine may have no curl. Its
 // exit code suits a probe: 0 for success, 3 for not found, and 1 otherwise.
-func Request(ctx context.Context, method, path string, out io.Writer) int {
-	request, err := http.NewRequestWithContext(ctx, method, os.Getenv(serverVariable)+path, nil)
+func Request(ctx context.Context, method, path, body string, out io.Writer) int {
+	request, err := http.NewRequestWithContext(ctx, method, os.Getenv(serverVariable)+path, strings.NewReader(body))
 	if err != nil {
 		return 1
 	}

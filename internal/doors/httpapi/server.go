@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +28,8 @@ type Options struct {
 	Environ engine.Environ
 	// Private, if set, is the one secret that is taken. It is the token of Agent, and is stored nowhere.
 	Private, Agent string
+	// Console, if set, answers the paths that are not the API's. They are not logged, as they hold secrets.
+	Console http.Handler
 }
 
 // Server answers the API for every agent of a store.
@@ -50,7 +54,15 @@ func New(f *engine.Fleet, o Options) *Server {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready())
 	mux.HandleFunc("GET /metrics", s.serveMetrics)
-	s.handler = s.observed(mux, s.guarded(mux))
+	api := s.observed(mux, s.guarded(mux))
+	s.handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		first, _, _ := strings.Cut(strings.TrimLeft(r.URL.Path, "/"), "/")
+		if o.Console == nil || slices.Contains([]string{"v1", "healthz", "readyz", "metrics", "openapi.json"}, first) {
+			api.ServeHTTP(w, r)
+		} else {
+			o.Console.ServeHTTP(w, r)
+		}
+	})
 	return s
 }
 

@@ -90,6 +90,11 @@ func (s *Serve) set(key string, v value) error {
 		return nil
 	}
 	s.URL = strings.TrimRight(text, "/")
+	return CheckPublicURL(text)
+}
+
+// CheckPublicURL refuses what cannot begin a link to the listener.
+func CheckPublicURL(text string) error {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(text, "?# ") {
 		return errors.New(`must be where people reach the listener, such as "https://backstay.example.com", with no password or query`)

@@ -47,6 +47,8 @@ func (s Situation) outageLines() []string {
 	return lines(s.Models.Outages, func(o model.Outage) string { return s.ago(o.Since) + ", " + OutageLine(o) })
 }
 
+const usedUp = "BUDGET USED UP"
+
 func (s Situation) writeModels(b *strings.Builder) {
 	if s.Models == nil {
 		return
@@ -74,7 +76,7 @@ func (s Situation) writeModels(b *strings.Builder) {
 		}
 		label := "Budget"
 		if budget.UsedUp {
-			label = "BUDGET USED UP"
+			label = usedUp
 		}
 		fmt.Fprintf(b, "%s for this %s: %s\n", label, budget.Per, strings.Join(parts, ", "))
 	}

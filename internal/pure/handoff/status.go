@@ -15,8 +15,11 @@ import (
 // Status is the situation for a person: what needs attention comes first.
 func Status(s Situation) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%s in %s: %s\n", s.Agent, plain.Line(s.Folder), s.runLine())
-	s.writeDecisions(&b)
+	fmt.Fprintf(&b, "%s in %s: %s\n", s.Agent, plain.Line(s.Folder), s.RunLine())
+	s.writeRemarks(&b)
+	for _, q := range s.asked() {
+		b.WriteString("\n" + Question(q, s.At))
+	}
 	if len(s.Actions) == 0 {
 		if len(s.asked()) > 0 {
 			return b.String()
@@ -61,7 +64,7 @@ func (s Situation) pauseLine() string {
 	return strings.TrimSuffix(fmt.Sprintf("By %s, %s: %s", plain.Line(s.Pause.By), s.ago(s.Pause.At), plain.Line(s.Pause.Why)), ": ")
 }
 
-func (s Situation) writeDecisions(b *strings.Builder) {
+func (s Situation) writeRemarks(b *strings.Builder) {
 	if s.Pause != nil {
 		fmt.Fprintf(b, "PAUSED  %s. Let it go on with: backstay resume\n", s.pauseLine())
 	}
@@ -112,9 +115,6 @@ func (s Situation) writeDecisions(b *strings.Builder) {
 			fmt.Fprintf(b, "HALF UNDONE  task %s. Go on with: backstay compensate --task %s\n", plain.Line(t.ID), plain.Line(shell.Join([]string{t.ID})))
 		}
 	}
-	for _, q := range s.asked() {
-		b.WriteString("\n" + Question(q, s.At))
-	}
 }
 
 // Detail is one action with its reasons and its safe next step.
@@ -128,7 +128,8 @@ func (s Situation) Detail(a Action) string {
 	return text
 }
 
-func (s Situation) runLine() string {
+// RunLine says what its run is doing, and where.
+func (s Situation) RunLine() string {
 	if s.Run == nil {
 		return "no run"
 	}

@@ -16,7 +16,6 @@ const (
 	minTextBytes    = 48
 	maxTitleBytes   = 200
 	maxNameBytes    = 64
-	maxLinkBytes    = 512
 	maxCommandBytes = 400
 	maxLines        = 16
 )
@@ -96,6 +95,9 @@ func (m Message) within(b budget) Message {
 	return shown
 }
 
+// MaxLinkBytes is the longest link that is sent.
+const MaxLinkBytes = 512
+
 // cutter makes messages inert and remembers whether anything was lost.
 type cutter struct {
 	textBytes int
@@ -138,7 +140,7 @@ func (c *cutter) text(s string, maxBytes int) string {
 
 func (c *cutter) link(s string) string {
 	web := strings.HasPrefix(s, "https://") || strings.HasPrefix(s, "http://")
-	if web && len(s) <= maxLinkBytes && plain.Line(s) == s && !strings.ContainsAny(s, ` <>|"\`) {
+	if web && len(s) <= MaxLinkBytes && plain.Line(s) == s && !strings.ContainsAny(s, ` <>|"\`) {
 		return s
 	}
 	c.cut = c.cut || s != ""

@@ -23,7 +23,7 @@ type Message struct {
 	At     time.Time `json:"at"`
 	Title  string    `json:"title"`
 	Fields []Field   `json:"fields,omitempty"`
-	// Link is the page that takes the answer. Whoever holds it can answer.
+	// Link is a page of the console, or in a participatory message the page that takes the answer: whoever holds that can answer.
 	Link string `json:"link,omitempty"`
 	// Commands answer it from a terminal.
 	Commands []string `json:"commands,omitempty"`
