@@ -100,6 +100,8 @@ type Engine struct {
 	address string
 	// release lets go of the store.
 	release func() error
+	// glancing spares a status the effects that moves went back past, which can be a long search.
+	glancing bool
 	// homeless means that the agent has no workspace, and root is only where its caller is.
 	homeless bool
 	// inForce is replaced when a decision finds that newer rules were pinned.

@@ -40,6 +40,7 @@ func (f *Fleet) Open(ctx context.Context, p Person, name string) (*Engine, error
 	if posted != nil {
 		e.options.Posted = posted
 	}
+	e.glancing = true
 	e.options.ForAgent = !p.Operator // so that the engine itself refuses them what is an operator's
 	return e, nil
 }

@@ -228,7 +228,7 @@ func (e *Engine) moveNews(t txn, recent func(model.Move) bool) (news []handoff.M
 			continue
 		}
 		told := handoff.Move{What: withConflicts(m), At: m.At, Saved: m.Checkpoint, Unfinished: m.State == model.MoveApplying, Effects: []string{}}
-		if m.Until > 0 {
+		if m.Until > 0 && !e.glancing {
 			effects, _, effectsErr := t.effectsBetween(m.Since, m.Until)
 			for _, a := range effects {
 				told.Effects = append(told.Effects, e.view(a).Brief())

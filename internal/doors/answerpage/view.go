@@ -39,13 +39,16 @@ type form struct {
 
 // render puts the buttons last, so that nobody reaches them without passing the whole command.
 func (f form) render() markup.HTML {
-	q := f.question
+	q, heading := f.question, "An answer is needed"
+	if q.Call != nil && q.Offers(model.Approve) {
+		heading = "Approval is needed"
+	}
 	var complaint markup.HTML
 	if f.complaint != "" {
 		complaint = markup.Fill(`<p class="complaint" role="alert">%s</p>`, f.complaint)
 	}
 	// In a one-line field, Enter would press the first button. 600 characters fit an answer's bytes.
-	return document(look.Heading(q), markup.Fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
+	return document(heading, markup.Fill(`<p class="aside">%s · %s · asked %s ago</p>%s<p class="said headline">%s</p><dl>%s</dl>
 <form method="post"><input type="hidden" name="proof" value="%s">
 <label for="note">%s</label><textarea id="note" name="note" rows="2" maxlength="600">%s</textarea>
 <div class="options">%s</div></form><p class="aside">With no answer, %s.</p>`,

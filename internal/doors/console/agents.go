@@ -94,7 +94,7 @@ func (v *visit) overview() (page, error) {
 }
 
 func (v *visit) health(s handoff.Situation) markup.HTML {
-	run, folder, backups := markup.HTML(`No run holds it. Hooked conversations and <code>backstay do</code> need none.`), said(s.Folder), markup.HTML("")
+	run, folder, backups := markup.HTML(`None holds it. Hooked conversations and <code>backstay do</code> need none.`), said(s.Folder), markup.HTML("")
 	if s.Run != nil {
 		run = said(s.RunLine())
 	}
@@ -104,7 +104,7 @@ func (v *visit) health(s handoff.Situation) markup.HTML {
 	if s.Backup != nil {
 		backups = said(s.Backup.Line(s.At))
 	}
-	return fill(`<div class="card prose">%s</div>`, facts(fact("Run", standing(s)+" "+run), fact("Workspace", folder), fact("Backups", backups),
+	return fill(`<div class="card prose">%s</div>`, facts(fact("Run", run), fact("Workspace", folder), fact("Backups", backups),
 		when(len(s.Schedules) > 0, fact("Schedules", s.TimeSummary())))) +
 		rows(each(firstOf(s.Remarks(), 30), func(r handoff.Remark) markup.HTML {
 			return row(when(r.Label != "", toned(string(when(r.Trouble, "alarm")), r.Label)), said(r.Text), "")

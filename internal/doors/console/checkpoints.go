@@ -65,7 +65,7 @@ func (v *visit) undoForm(m *model.Move) markup.HTML {
 		return ""
 	}
 	return fill(`<form class="card deed" method="post" action="%s"><input type="hidden" name="shown" value="%s"><div><p>The last change was a rollback, %s.</p>%s</div><button>Undo the rollback</button></form>`,
-		v.own("undo"), m.ID, v.ago(m.At), below(said(m.What)+fill(`. How things were is saved as %s.`, m.Checkpoint)))
+		v.own("undo"), m.ID, v.ago(m.At), below(said(m.What)))
 }
 
 func (v *visit) preview() (page, error) {

@@ -53,7 +53,7 @@
     const decision = card.querySelector(".decision");
     const verdict = from.querySelector(".verdict") ?? Object.assign(document.createElement("p"), { textContent: "This has changed, and is listed again below." });
     const focused = card.contains(document.activeElement);
-    card.style.minHeight = `${card.offsetHeight}px`;
+    card.style.minHeight = `${card.getBoundingClientRect().height}px`;
     card.classList.add("settled");
     card.removeAttribute("id");
     decision?.setAttribute("role", "status");
@@ -64,17 +64,23 @@
   /** Cards are only added at the end, and never taken away. @param {Document} fresh */
   async function keepCards(fresh) {
     for (const card of all("#cards > :not(.settled, [aria-busy])")) {
-      if (fresh.getElementById(card.id)) continue;
+      const twin = fresh.getElementById(card.id);
+      for (const words of twin ? ["time", ".decision > .aside"] : []) card.querySelector(words)?.replaceChildren(twin?.querySelector(words)?.textContent ?? "");
+      if (twin) continue;
       const own = await parse(await fetch(card.dataset.page ?? ""));
-      if (!own.querySelector(`#${card.id} form`)) settle(card, own); // or else it has only been crowded out
+      if (!own.querySelector(`#${card.id}:not(.settled)`) && card.id) settle(card, own); // or else it has only been crowded out
     }
     const added = all("#cards > *", fresh).filter((card) => !document.getElementById(card.id));
+    for (const card of added) {
+      card.classList.add("arriving"); // a click that was meant for what it pushes away must not press its button
+      setTimeout(() => card.classList.remove("arriving"), 700);
+    }
     document.getElementById("cards")?.append(...added);
   }
 
   async function refresh() {
     const response = await fetch(page.live === undefined ? `${base}/frame` : location.href);
-    if (response.status === 401) return location.replace(location.href);
+    if (response.status === 401) return location.replace(location.pathname + location.search);
     if (!response.ok) throw new Error(response.statusText);
     const fresh = await parse(response);
     page.pulse = fresh.documentElement.dataset.pulse;

@@ -42,7 +42,7 @@ func (v *visit) drillRow(r drill.Recorded) markup.HTML {
 	if r.Duplicated+r.Lost > 0 {
 		parts = append(parts, fmt.Sprintf("%d duplicated, %d lost", r.Duplicated, r.Lost))
 	}
-	return row(pill(r.Outcome), fill(`<p>%s <span class="aside">%s</span> %s</p>`, said(r.Name), strings.Join(parts, " · "), when(!r.Current, toned("warn", "under other rules")))+
+	return row(pill(r.Outcome), fill(`<p>%s <span class="aside">· %s</span> %s</p>`, said(r.Name), strings.Join(parts, " · "), when(!r.Current, toned("warn", "under other rules")))+
 		when(r.Reason != "", below(said(r.Reason)))+when(r.Fix != "", below("Fix: "+said(r.Fix))), v.ago(r.At))
 }
 

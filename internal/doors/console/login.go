@@ -17,7 +17,11 @@ const cookieName = "backstay"
 // logIn uses a link up only on a POST, as a preview of it must not.
 func (v *visit) logIn() (page, error) {
 	if v.r.Method != http.MethodPost {
-		p := v.loginPage(v.query("next"), v.query("link"), "")
+		link := v.query("link")
+		if strings.Contains(link, "_") { // a token does not belong in an address, where another site could put its own
+			link = ""
+		}
+		p := v.loginPage("/", link, "")
 		p.status = http.StatusOK
 		return p, nil
 	}

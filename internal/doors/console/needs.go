@@ -55,14 +55,14 @@ func (v *visit) cards(needs []engine.Need) markup.HTML {
 }
 
 func (v *visit) card(n engine.Need) markup.HTML {
-	q, kind, heading, address := n.Question, "escalation", look.Heading(n.Question), weblink.Question(n.Agent, n.Question.ID)
+	q, kind, heading, address := n.Question, "escalation", n.Agent+" has a question", weblink.Question(n.Agent, n.Question.ID)
 	headline, evidence, fallback := look.Headline(q), look.Facts(q), fill(`With no answer, %s.`, handoff.Timeout(q, v.fleet.Now()))
 	if a := n.Action; a != nil {
-		kind, heading, address = "unknown", "Did it happen?", weblink.Action(n.Agent, a.Key)
+		kind, heading, address = "unknown", "Did "+n.Agent+" do this?", weblink.Action(n.Agent, a.Key)
 		evidence = fill(`<dt>Command</dt><dd class="said literal command">%s</dd>`, q.Call.Command) + when(a.Action != "" && a.Kind == model.Keyed, fact("Key", a.Key)) +
 			fact("Folder", q.Call.Folder) + fact("Why", a.Basis) + fact("Tried", q.Tried) + when(a.Next != recovery.Ask, fact("Next", a.Advice))
-	} else if q.Trigger == model.TopicApproval {
-		kind = "approval"
+	} else if q.Call != nil && q.Offers(model.Approve) {
+		kind, heading = "approval", "May "+n.Agent+" do this?"
 	}
 	id := fmt.Sprintf("need-%x", engine.Sum([]byte(address), []byte(n.Shown)))
 	// In a one-line field, Enter would press the first button. 600 characters fit an answer's bytes.
@@ -71,15 +71,15 @@ func (v *visit) card(n engine.Need) markup.HTML {
 		v.href(address), n.Shown, id, look.NoteLabel(q), look.Options(q, id))
 	switch {
 	case q.Answer != nil:
-		heading, decision, fallback = "This is decided", v.verdict(*q.Answer), ""
+		decision, fallback = v.verdict(*q.Answer), ""
 	case !v.person.Operator:
 		decision = `<p class="aside">This login may only look. An operator decides.</p>`
 	}
 	// The buttons come last, so that nobody reaches them without passing the whole command.
-	return fill(`<article id="%[1]s" class="card need" data-item data-page="%[2]s" tabindex="-1" aria-labelledby="%[1]s-heading %[1]s-headline"><div class="evidence">
-<header>%[3]s<h2 id="%[1]s-heading">%[4]s</h2><p class="aside"><a href="%[5]s">%[6]s</a> · <a href="%[2]s">%[7]s</a></p></header>
-<p id="%[1]s-headline" class="said headline">%[8]s</p><dl>%[9]s</dl></div><div class="decision">%[10]s%[11]s</div></article>`,
-		id, v.href(address), pill(kind), heading, v.href(weblink.Of(n.Agent, "")), n.Agent, v.ago(n.Since), headline, evidence, decision, below(fallback))
+	return fill(`<article id="%[1]s" class="card need%[10]s" data-item data-page="%[2]s" tabindex="-1" aria-labelledby="%[1]s-heading %[1]s-headline"><div class="evidence">
+<header>%[3]s<h2 id="%[1]s-heading">%[4]s</h2><p class="aside">%[5]s · <a href="%[2]s">Details</a></p></header>
+<p id="%[1]s-headline" class="said headline">%[6]s</p><dl>%[7]s</dl></div><div class="decision">%[8]s%[9]s</div></article>`,
+		id, v.href(address), pill(kind), heading, v.ago(n.Since), headline, evidence, decision, below(fallback), when(q.Answer != nil, " settled"))
 }
 
 // verdict is also what the script puts in place of a card's buttons, as is an action's standing.
@@ -95,7 +95,7 @@ func (v *visit) question() (page, error) {
 		return page{goTo: v.href(weblink.Action(n.Agent, q.Key))}, nil
 	}
 	about := fact("Question", q.ID) + fact("Topic", q.Trigger) + when(q.Task != "", fact("Task", linked(v.href(weblink.Task(n.Agent, q.Task)), q.Task))) +
-		when(strings.HasPrefix(q.ID, "a-") && q.Key != "", fact("Action", linked(v.href(weblink.Action(n.Agent, q.Key)), q.Key)))
+		when(q.Key != "" && q.Trigger == model.TopicFailedTwice, fact("Action", linked(v.href(weblink.Action(n.Agent, q.Key)), q.Key)))
 	p := page{title: "Question", live: q.Answer == nil, body: v.card(n)}
 	if p.live {
 		p.body = v.cards([]engine.Need{n})

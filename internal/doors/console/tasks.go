@@ -28,7 +28,7 @@ func (v *visit) tasks() (page, error) {
 		body = empty("There is no task yet.", "A task is a goal that owns actions, and outlasts a restart. To add one:", "backstay task add 'Ship the release'")
 	}
 	body += section("The team’s queue", graph("queue", queued)+rows(each(g.Queue, func(t queue.Task) markup.HTML {
-		return row(pill(t.State), brief(t.Goal)+below(brief(strings.Join(slices.DeleteFunc([]string{t.ID, order("", t.After), t.Remark()}, func(part string) bool { return part == "" }), " · "))), v.ago(t.AddedAt))
+		return row(pill(t.State), brief(t.Goal)+below(brief(dotted(t.ID, after(t.After), t.Remark()))), v.ago(t.AddedAt))
 	})))
 	return page{title: "Tasks", tab: "Tasks", live: true, body: live("tasks", body+
 		when(g.More, banner("", `More are open than this page shows. See them all with <code>backstay task list</code> and <code>backstay queue list</code>.`)))}, err
@@ -46,20 +46,23 @@ func taskState(t agenda.Item) string {
 	return "open"
 }
 
-// order words the lines that lead to a task in the graph.
-func order(parent string, after []string) string {
-	var parts []string
-	if parent != "" {
-		parts = append(parts, "under "+parent)
+func after(ids []string) string {
+	if len(ids) == 0 {
+		return ""
 	}
-	if len(after) > 0 {
-		parts = append(parts, "after "+strings.Join(after, ", "))
-	}
-	return strings.Join(parts, " · ")
+	return "after " + strings.Join(ids, ", ")
 }
 
+func dotted(parts ...string) string {
+	return strings.Join(slices.Compact(slices.DeleteFunc(parts, func(part string) bool { return part == "" })), " · ")
+}
+
+// taskRow also words the lines that lead to the task in the graph.
 func (v *visit) taskRow(t agenda.Item) markup.HTML {
-	parts := []string{t.ID, order(t.Parent, t.After)}
+	parts := []string{t.ID, after(t.After)}
+	if t.Parent != "" {
+		parts = append(parts, "under "+t.Parent)
+	}
 	if number, _, ok := t.NextStep(); ok && t.Status == model.TaskOpen {
 		parts = append(parts, fmt.Sprintf("at step %d of %d", number, len(t.Steps)))
 	}
@@ -67,7 +70,7 @@ func (v *visit) taskRow(t agenda.Item) markup.HTML {
 		parts = append(parts, string(t.Priority))
 	}
 	return row(pill(taskState(t)), linked(v.own("task", "id", t.ID), cmp.Or(t.Goal, t.ID))+
-		below(said(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " · "))), v.ago(t.CreatedAt))
+		below(said(dotted(parts...))), v.ago(t.CreatedAt))
 }
 
 func (v *visit) task() (page, error) {

@@ -82,11 +82,11 @@ func (v *visit) events(events []model.Event, keys bool) markup.HTML {
 		matter, mark := said(plain.Clip(e.Detail, 600)), toned("", string(e.Kind))
 		switch id := questionID().FindString(e.Detail); {
 		case e.Key != "":
-			mark, matter = pill(e.State), when(keys, linked(v.own("action", "key", e.Key), e.Key)+" ")+fill(`<span class="aside">%s</span> `, e.Kind)+matter
+			mark, matter = pill(e.State), when(keys, linked(v.own("action", "key", e.Key), e.Key)+" · ")+fill(`<span class="aside">%s ·</span> `, e.Kind)+matter
 		case id != "" && (e.Kind == model.EventEscalation || e.Kind == model.EventAnswer):
 			matter = linked(v.own("question", "id", id), id) + said(e.Detail[len(id):])
 		case e.Kind == model.EventRun && e.Epoch > 0:
-			mark, matter = toned("strong", "run"), fill(`<span class="aside">epoch %s</span> `, e.Epoch)+matter
+			mark, matter = toned("strong", "run"), fill(`<span class="aside">epoch %s ·</span> `, e.Epoch)+matter
 		}
 		return item + fill(`<li data-item tabindex="-1">%s<div class="mark">%s</div><div class="matter">%s</div></li>`, stamp(e.At, e.At.Local().Format(time.TimeOnly)), mark, matter)
 	})))

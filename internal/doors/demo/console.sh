@@ -116,12 +116,19 @@ serve() {
   exec backstay serve --listen 127.0.0.1:0
 }
 
-# The stand-in takes every effect, so the network need not be closed. A signal reaches the drill that is under way.
+# One of these fails at first, as the identity has no backup.
 drills() {
-  trap 'kill "$drill"; wait "$drill"; exit 1' TERM
-  for names in kill 'key-rotation backup-key' 'two-instances hard-reset lost-notes' 'partial-workflow identity-restore'; do
-    backstay drill --unconfined $names &
-    drill=$!
-    wait "$drill" || true
-  done
+  trap 'kill "$pid"; wait "$pid"; exit 1' TERM
+  drill kill backup-key
+  drill two-instances hard-reset key-rotation
+  backstay id split --to ../shares
+  backstay id check ../shares/*
+  drill backup-key identity-restore partial-workflow
+}
+
+# The stand-in takes every effect, so the network need not be closed. The shell waits, so that it can pass a signal on.
+drill() {
+  backstay drill --unconfined "$@" &
+  pid=$!
+  wait "$pid" || true
 }

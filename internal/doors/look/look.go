@@ -23,14 +23,6 @@ var Style string
 // Headline is a question in one line, which may be the agent's.
 func Headline(q model.Escalation) string { return plain.Exact(handoff.Headline(q)) }
 
-// Heading says what is wanted, in backstay's words.
-func Heading(q model.Escalation) string {
-	if q.Call != nil && q.Offers(model.Approve) {
-		return "Approval is needed"
-	}
-	return "An answer is needed"
-}
-
 // NoteLabel is that of the field beside the buttons.
 func NoteLabel(q model.Escalation) string {
 	if q.Offers(model.Reply) {
