@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/doors/hook"
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
@@ -55,7 +56,9 @@ func (a *app) attachAll(ctx context.Context, chosen []hook.Host, dryRun bool) er
 			all.Hosts = append(all.Hosts, report)
 		}
 	}
-	if e, err := engine.Open(ctx, a.options()); err == nil {
+	if client.Wanted(os.Environ()) {
+		a.tellInText("start each host with BACKSTAY_URL and the agent's BACKSTAY_TOKEN set. Its hooks then guard every folder.")
+	} else if e, err := engine.Open(ctx, a.options()); err == nil {
 		_ = e.Close()
 	} else if errors.Is(err, model.ErrNoAgent) && len(all.Hosts) > 0 {
 		a.tellInText("the hooks do nothing in a folder until you run this there: backstay init")

@@ -73,7 +73,7 @@ func ownLauncher() (l hook.Launcher, err error) {
 	}
 	// A host that starts from a launcher does not have this shell's variables.
 	if os.Getenv("BACKSTAY_HOME") != "" || os.Getenv("XDG_STATE_HOME") != "" {
-		dir, err := home.Locate(os.Getenv)
+		dir, err := home.Locate(engine.Environ(os.Environ()).With("BACKSTAY_URL=").Get)
 		l.Home = string(dir)
 		return l, err
 	}

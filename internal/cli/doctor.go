@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/backstay/backstay/internal/doors/client"
 	"github.com/backstay/backstay/internal/doors/hook"
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
@@ -26,6 +27,8 @@ host, with no model, to see the hooks fire. It exits 125 if anything is broken.`
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var checks []engine.Check
 			switch e, err := engine.Open(cmd.Context(), a.options()); {
+			case client.Wanted(os.Environ()):
+				checks = []engine.Check{a.checkServer(cmd.Context())}
 			case err == nil:
 				checks = e.Doctor(cmd.Context())
 				_ = e.Close()

@@ -58,5 +58,6 @@ lives outside the folder, in BACKSTAY_HOME or the XDG state folder.`,
 	}
 	cmd.Flags().StringVar(&setup.Name, "name", "", "the agent's `NAME` (default: the one in backstay.toml, or the folder's)")
 	cmd.Flags().BoolVar(&setup.Share, "share", false, "join the agent of that name in another folder or on another machine, and share its ledger")
+	cmd.Flags().BoolVar(&setup.Afresh, "afresh", false, "start an empty record here, although the agent has one in another store or on a server")
 	return a.reporting(cmd)
 }

@@ -105,7 +105,7 @@ func (e *Engine) checkHistory(ctx context.Context) (health Health, detail string
 			return err
 		}
 		key, err := ledger.Disagreement(t.Tx, t.agent)
-		health, detail = Well, fmt.Sprintf("%d events; the hash chain holds, and the ledger agrees with it", length)
+		health, detail = Well, plain.Count(length, "event")+"; the hash chain holds, and the ledger agrees with it"
 		if key != "" {
 			health, detail = Broken, "the ledger and the history disagree about "+key+putBack
 		}

@@ -87,7 +87,7 @@ func (s *Stranger) KeyringsIn(dir string) func(config.Credentials) *Keyring {
 
 // InitScratch is Init for a drill's copy of a workspace, with a configuration that leads to the stand-ins in place of the file's.
 func InitScratch(ctx context.Context, o Options, name string, c config.Config) (*Engine, error) {
-	e, _, err := Init(ctx, o, Setup{Name: name, scratch: &c})
+	e, _, err := Init(ctx, o, Setup{Name: name, Afresh: true, scratch: &c})
 	return e, err
 }
 

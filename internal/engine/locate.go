@@ -7,7 +7,6 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/storage/store"
 	"github.com/backstay/backstay/internal/system/beacon"
-	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
@@ -76,11 +75,8 @@ func (e *Engine) become(agent registry.Agent, root string) {
 }
 
 func (e *Engine) noAgent() error {
-	// A host that was started without BACKSTAY_DB, or with another, must not pass for one that has no agent.
-	others := slices.DeleteFunc(append(e.home.Databases(), e.home), func(d home.Dir) bool { return d == e.local })
-	if _, cache, found := e.options.cachedIn(others); found {
-		return &model.Refusal{Class: model.ErrStore, Cause: ErrNoStore, Text: "the agent " + cache.Agent + " was set up here with another store than " + e.place() +
-			".\nSet BACKSTAY_DB as it was then. To start afresh in this store on purpose, run: backstay init"}
+	if err := e.keptElsewhere(""); err != nil {
+		return err
 	}
 	if name := e.options.wantedName(); name != "" {
 		return model.Refuse(model.ErrNoAgent, "there is no agent named %q in %s.\nCheck the name, or run this in its workspace: backstay init", name, e.place())

@@ -58,7 +58,11 @@ func (e *Engine) RequireOperator(ctx context.Context, doing string) error {
 	if err != nil || !inside {
 		return err
 	}
-	return cmp.Or(e.read(ctx, func(t txn) error { return t.fence(lease.Fence) }), notForAgents(doing))
+	refusal := notForAgents(doing)
+	if e.site != nil {
+		refusal = model.Refuse(model.ErrApproval, "%s is for a person, and this is an agent's token.\nNothing was changed. A person can do it with an operator's.", doing)
+	}
+	return cmp.Or(e.read(ctx, func(t txn) error { return t.fence(lease.Fence) }), refusal)
 }
 
 // RequireOperatorOffline is RequireOperator for what must work without a store.

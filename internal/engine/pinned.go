@@ -126,7 +126,10 @@ func CachedRules(o Options) (policy.Policy, bool) {
 		return policy.Policy{}, false
 	}
 	// Any store's copy is better than none: the variable may be what is wrong.
-	_, cache, found := o.cachedIn(slices.Concat([]home.Dir{o.lastLocal(dir), dir}, dir.Databases()))
+	_, cache, found := o.cachedIn(slices.Concat([]home.Dir{o.lastLocal(dir), dir}, dir.Databases(), dir.Servers()))
+	if !found && o.Environ.Get(TokenVariable) != "" { // its rules are on a server that has never been heard
+		return policy.Policy{Unmatched: policy.ApproveAll}, true
+	}
 	return cache.Policy, found
 }
 

@@ -30,6 +30,8 @@ type Setup struct {
 	Name string
 	// Share lets this folder join an agent that another folder already has.
 	Share bool
+	// Afresh makes a new agent although its record seems to be in another store.
+	Afresh bool
 	// scratch stands in for the file.
 	scratch *config.Config
 }
@@ -74,6 +76,9 @@ func Enrol(ctx context.Context, o Options) error {
 		if existing, err = registry.ByName(tx, o.Agent); err != nil || existing != nil {
 			return err
 		}
+		if err := e.keptElsewhere(""); err != nil {
+			return err
+		}
 		return pin(tx, &agent, "set up by a program")
 	})
 	if err == nil && existing == nil {
@@ -99,6 +104,9 @@ func (e *Engine) register(ctx context.Context, folder string, s Setup) (wroteFil
 	var agent registry.Agent
 	err = e.store.Write(ctx, store.Durable, func(tx *store.Tx) error {
 		existing, err := claimName(tx, folder, cmp.Or(s.Name, inFile), s.Share)
+		if err == nil && existing.ID == 0 && !s.Afresh {
+			err = e.keptElsewhere(folder)
+		}
 		if err != nil {
 			return err
 		}

@@ -107,10 +107,14 @@ func (s *sharer) send(ctx context.Context, only *snapshot.Roots) (sent share.Sen
 	if err := s.readIndex(ctx); err != nil {
 		return sent, err
 	}
-	if !s.index.Claimed() {
-		if err := s.writeUnfenced(ctx, store.Durable, func(t txn) error { return s.index.Claim(t.Tx, s.agent.Name) }); err != nil {
-			return sent, err
-		}
+	if s.index.Claimed() {
+		// One object in a folder that is not mounted would make it pass for a place that has lost the rest.
+		_, err = s.index.Audit(ctx, s.place, nil, false)
+	} else {
+		err = s.writeUnfenced(ctx, store.Durable, func(t txn) error { return s.index.Claim(t.Tx, s.agent.Name) })
+	}
+	if err != nil {
+		return sent, err
 	}
 	for try := 0; try == 0 || try < 5 && errors.Is(err, share.ErrOvertaken); try++ {
 		err = s.withVault(ctx, func(v *snapshot.Vault) error {

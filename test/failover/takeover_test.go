@@ -89,6 +89,7 @@ func TestTakeoverThatIsKilledIsDoneAgain(t *testing.T) {
 func TestAgentDoesNotStartWithoutFilesThatAreOnlyOutOfReach(t *testing.T) {
 	f, _, b := ranOnA(t)
 	b.Sh(`mount -t tmpfs none "$OUTSIDE/shared"`).Want(0)
+	b.Sh(`echo edit >edited; backstay checkpoint; test -z "$(ls "$OUTSIDE/shared")"`).Want(0, "Check that it is mounted")
 	f.run(b, "--max-restarts", "1").Wait().Want(model.ExitOwnFailure, "its files from a cannot be had", "--keep-files")
 	want(t, "starts", f.read("starts"), "a\na\n")
 	f.run(b, "--keep-files").Wait().Want(0)

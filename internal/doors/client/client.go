@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -27,7 +26,7 @@ import (
 
 const (
 	urlVariable   = "BACKSTAY_URL"
-	tokenVariable = "BACKSTAY_TOKEN"
+	tokenVariable = engine.TokenVariable
 	usualPatience = 10 * time.Second
 )
 
@@ -95,10 +94,11 @@ func (c *Client) become(agent string) {
 		identity = c.token[:min(len(c.token), len("bst_0123456789"))]
 	}
 	sum := sha256.Sum256([]byte(c.servers[0] + " " + identity))
-	c.agent, c.files = agent, home.Agent(filepath.Join(string(c.state), "servers", fmt.Sprintf("%x", sum[:8])))
+	c.agent, c.files = agent, home.Agent(c.state.Server(fmt.Sprintf("%x", sum[:8])))
 	var kept api.InForce
 	if data, err := os.ReadFile(c.files.Rules()); err == nil && json.Unmarshal(data, &kept) == nil {
 		c.rules.Store(&kept)
+		c.Remember(home.Dir(c.files), kept.Name, kept.Policy)
 	}
 	c.Use(c.state, c.files, kept.Scripts)
 }
@@ -135,6 +135,7 @@ func (c *Client) Refresh(ctx context.Context) error {
 	if c.files.Make() == nil {
 		_ = atomicfile.Write(c.files.Rules(), data, 0o600) // without it, hooks deny more
 	}
+	c.Remember(home.Dir(c.files), rules.Name, rules.Policy)
 	return nil
 }
 

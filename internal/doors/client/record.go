@@ -113,6 +113,9 @@ func (c *Client) Resume(ctx context.Context, by, conversation string) (bool, err
 
 // AddTask adds one.
 func (c *Client) AddTask(ctx context.Context, t engine.NewTask) (model.Task, error) {
+	if err := mustBeText(t.ID, t.Goal); err != nil {
+		return model.Task{}, err
+	}
 	t.Goal, t.Steps, t.Constraints = c.Redact(t.Goal), c.redacted(t.Steps), c.redacted(t.Constraints)
 	return call(ctx, c, api.AddTask(), t)
 }

@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/backstay/backstay/internal/doors/api"
 	"github.com/backstay/backstay/internal/engine"
@@ -69,6 +70,14 @@ func exchange[Out any](ctx context.Context, c *Client, q request) (Out, error) {
 	return out, err
 }
 
+// mustBeText refuses what JSON would quietly change, so that two names do not become one.
+func mustBeText(texts ...string) error {
+	if i := slices.IndexFunc(texts, func(text string) bool { return !utf8.ValidString(text) }); i >= 0 {
+		return fmt.Errorf("%.64q is not UTF-8 text. Nothing was done.\nConvert it, or encode it as Base64", texts[i])
+	}
+	return nil
+}
+
 // errUnanswered marks a request that the server may or may not have carried out.
 var errUnanswered = errors.New("no answer came")
 
@@ -78,7 +87,7 @@ func send[Out any](ctx context.Context, c *Client, q request) (out Out, revision
 	for began, tries := time.Now(), 1; ; tries++ {
 		at := int(c.answering.Load())
 		var body []byte
-		if body, revision, err = c.roundTrip(ctx, c.servers[at], q); err == nil {
+		if body, revision, err = c.roundTrip(ctx, c.servers[at], q, max(c.options.Patience-time.Since(began), 0)); err == nil {
 			if err := json.Unmarshal(body, &out); err != nil {
 				return out, "", model.Refuse(model.ErrStore, "the server's answer cannot be read: %v.\nSee that %s names a backstay server.", err, urlVariable)
 			}
@@ -87,6 +96,9 @@ func send[Out any](ctx context.Context, c *Client, q request) (out Out, revision
 		p, refused := errors.AsType[*api.Problem](err)
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return out, "", model.Refuse(model.ErrStore, "the server %s is not trusted: %v.\nName the file of its certificate's authority in SSL_CERT_FILE.", c.servers[at], errors.Unwrap(err))
+		}
+		if errors.Is(err, http.ErrSchemeMismatch) {
+			return out, "", model.Refuse(model.ErrStore, "the server %s speaks no TLS.\nGive it a certificate, or begin %s with http://.", c.servers[at], urlVariable)
 		}
 		dial, _ := errors.AsType[*net.OpError](err)
 		undone := refused && p.Code == api.TooFast || dial != nil && dial.Op == "dial"
@@ -106,7 +118,8 @@ func (c *Client) outOfReach(at int, cause error, unanswered bool, q request) err
 	if failure, is := errors.AsType[*url.Error](cause); is {
 		cause = failure.Err
 	}
-	refusal := model.Refuse(model.ErrStore, "the server %s cannot be used: %s\nSee that it is running and can reach its store, then try again.", c.servers[at], plain.Short(cause.Error(), 300))
+	why, _, _ := strings.Cut(cause.Error(), "\n") // the rest is advice
+	refusal := model.Refuse(model.ErrStore, "the server %s cannot be used: %s.\nSee that it is running and can reach its store, then try again.", c.servers[at], plain.Short(strings.TrimSuffix(why, "."), 300))
 	if unanswered {
 		if refusal.Cause = errUnanswered; !q.Repeatable {
 			refusal.Text += " It may have done what was asked, so look first."
@@ -115,9 +128,9 @@ func (c *Client) outOfReach(at int, cause error, unanswered bool, q request) err
 	return refusal
 }
 
-func (c *Client) roundTrip(ctx context.Context, server string, q request) (body []byte, revision string, err error) {
+func (c *Client) roundTrip(ctx context.Context, server string, q request, patience time.Duration) (body []byte, revision string, err error) {
 	const serversOwnWaits = 3 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, c.options.Patience+serversOwnWaits+q.Hold)
+	ctx, cancel := context.WithTimeout(ctx, patience+serversOwnWaits+q.Hold)
 	defer cancel()
 	r, err := http.NewRequestWithContext(ctx, q.Method, server+q.Path, bytes.NewReader(q.Body))
 	if err != nil {

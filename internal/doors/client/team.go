@@ -15,6 +15,9 @@ import (
 
 // Enqueue adds a task to the team's queue.
 func (c *Client) Enqueue(ctx context.Context, q engine.Queueing) (queue.Task, error) {
+	if err := mustBeText(append([]string{q.ID, q.Goal, q.Input}, q.After...)...); err != nil {
+		return queue.Task{}, err
+	}
 	q.Goal, q.Input, q.Constraints = c.Redact(q.Goal), c.Redact(q.Input), c.redacted(q.Constraints)
 	return call(ctx, c, api.Enqueue(), q)
 }
@@ -89,6 +92,9 @@ func (c *Client) BriefUnder(ctx context.Context, claim string) (string, error) {
 
 // TakeLock takes one step towards a lock.
 func (c *Client) TakeLock(ctx context.Context, r engine.LockRequest) (model.Lock, error) {
+	if err := mustBeText(r.Name, r.Holder); err != nil {
+		return model.Lock{}, err
+	}
 	return call(ctx, c, api.TakeLock(), r)
 }
 
@@ -109,6 +115,9 @@ func (c *Client) Locks(ctx context.Context) (model.Locks, error) {
 
 // WriteState changes a shared object.
 func (c *Client) WriteState(ctx context.Context, w crdt.Write) (engine.StateWritten, error) {
+	if err := mustBeText(w.Name, w.Field, w.Value, w.Key); err != nil {
+		return engine.StateWritten{}, err
+	}
 	typed := w.Value
 	w.Value = c.Redact(typed)
 	q := c.request(api.WriteState().Route, w)

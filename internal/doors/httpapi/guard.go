@@ -114,7 +114,7 @@ func (s *Server) admit(r *http.Request) (model.Token, *api.Problem) {
 	}
 	token, valid, err := s.authenticate(r.Context(), secret)
 	if err != nil {
-		return token, problemOf(model.Refuse(model.ErrStore, "the server cannot reach its store, so nothing was done.\nTry again"))
+		return token, problemOf(model.Refuse(model.ErrStore, "its store is out of reach.\nSend the request again"))
 	}
 	if !valid {
 		return token, problem(http.StatusUnauthorized, api.Unauthorized, "the token is missing, wrong, expired or revoked.\nSend one as Authorization: Bearer TOKEN, or set BACKSTAY_TOKEN. A person makes one with: backstay token create")
@@ -136,7 +136,7 @@ func permit(ctx context.Context, needed model.TokenScope, name string) (string, 
 	var p *api.Problem
 	switch {
 	case token.Agent != "" && token.Agent != name && !failpoint.Off(failpoint.TokenAgent):
-		p = problem(http.StatusForbidden, api.Forbidden, "this token is for the agent %s alone. Nothing was done", token.Agent)
+		p = problem(http.StatusForbidden, api.Forbidden, "this token is for the agent %s alone, and not for %.64q. Nothing was done.\nUse a token for that one, or check --agent and the name in backstay.toml", token.Agent, name)
 	case !token.Scope.Covers(needed):
 		p = problem(http.StatusForbidden, api.Forbidden, "this needs a token with the scope %s, and this one's is %s. Nothing was changed.\nA person can do it with a token of their own", needed, token.Scope)
 	default:

@@ -85,15 +85,33 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 
 // ready needs no token, so it writes to the store once a second at most.
 func (s *Server) ready() http.HandlerFunc {
+	const answerWithin = 2 * time.Second // a health probe does not wait for long
+	type try struct {
+		done chan struct{}
+		err  error
+	}
 	var mu sync.Mutex
-	var asked time.Time
-	var last error
+	var current *try
 	return func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
-		defer mu.Unlock()
-		if time.Since(asked) > time.Second {
-			last = s.fleet.Ready(context.WithoutCancel(r.Context()))
-			asked = time.Now()
+		if current == nil {
+			next := &try{done: make(chan struct{})}
+			current = next
+			go func() {
+				next.err = s.fleet.Ready(context.WithoutCancel(r.Context()))
+				close(next.done)
+				time.Sleep(time.Second) // it needs no token, so callers share an answer
+				mu.Lock()
+				defer mu.Unlock()
+				current = nil
+			}()
+		}
+		shared, last := current, context.DeadlineExceeded
+		mu.Unlock()
+		select {
+		case <-shared.done:
+			last = shared.err
+		case <-time.After(answerWithin):
 		}
 		if last != nil {
 			refuse(w, problemOf(model.Refuse(model.ErrStore, "the store cannot be written")))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -142,8 +143,13 @@ func (h Holder) attend(ctx context.Context, cmd *exec.Cmd, asked time.Time, sign
 // keep renews at once, which records the command's process. Its timer fires even while a renewal hangs.
 func (h Holder) keep(held context.Context, lose context.CancelCauseFunc, asked time.Time) {
 	sure := h.lease() * 2 / 3
+	var failure atomic.Pointer[error]
 	overdue := time.AfterFunc(sure-time.Since(asked), func() {
-		lose(model.Refuse(model.ErrFenced, "The lock could not be renewed in time. Check the store with: backstay doctor"))
+		why := ". Check the store with: backstay doctor"
+		if err := failure.Load(); err != nil {
+			why = ": " + (*err).Error()
+		}
+		lose(model.Refuse(model.ErrFenced, "The lock could not be renewed in time%s", why))
 	})
 	defer overdue.Stop()
 	for rest := time.Duration(0); ; {
@@ -155,11 +161,13 @@ func (h Holder) keep(held context.Context, lose context.CancelCauseFunc, asked t
 		asked = time.Now()
 		switch _, err := h.Desk.RenewLock(held, h.Request); {
 		case err == nil:
+			failure.Store(nil)
 			overdue.Reset(sure - time.Since(asked))
 			rest = h.lease()/4 - time.Since(asked)
 		case errors.Is(err, model.ErrFenced), errors.Is(err, model.ErrBreaker):
 			lose(err)
 		default:
+			failure.Store(&err)
 			rest = h.lease() / 30
 		}
 	}

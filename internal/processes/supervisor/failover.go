@@ -156,6 +156,7 @@ func (s *supervisor) goOn(cause error) (again bool, err error) {
 		if err := s.comeBack(ctx); err != nil {
 			return false, err
 		}
+		s.Tell("the store is in reach again.")
 	}
 	fenced := s.lostLease()
 	s.run.StepDown()

@@ -15,6 +15,7 @@ var errShape = errors.New("the database's URL is not like postgres://USER:PASSWO
 
 // Parse reads a URL. Its error quotes none of it.
 func Parse(text string) (URL, error) {
+	text = strings.TrimSpace(text) // as from a file with CRLF
 	scheme, rest, _ := strings.Cut(text, "://")
 	authority, rest, _ := strings.Cut(rest, "/")
 	name, query, _ := strings.Cut(rest, "?")

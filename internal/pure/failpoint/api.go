@@ -8,6 +8,8 @@ const (
 	TokenScope Protection = "token-scope"
 	// SameAsk, switched off, takes an ask that is sent again for a new caller's.
 	SameAsk Protection = "same-ask"
+	// OneRecord off lets a variable that is missing lead to an empty record.
+	OneRecord Protection = "one-record"
 	// RemoteScripts, switched off, lets others run the probes that came through the API.
 	RemoteScripts Protection = "remote-scripts"
 )

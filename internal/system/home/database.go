@@ -108,3 +108,15 @@ func (a Agent) Spool() string { return filepath.Join(string(a), "spool") }
 
 // Revision is the link that says which pinning the copy of the rules is of.
 func (a Agent) Revision() string { return filepath.Join(string(a), "rules-revision") }
+
+// Server is this machine's folder for one agent of one server.
+func (d Dir) Server(key string) Dir { return Dir(filepath.Join(string(d), "servers", key)) }
+
+// Servers lists those.
+func (d Dir) Servers() (all []Dir) {
+	entries, _ := os.ReadDir(string(d.Server("")))
+	for _, entry := range entries {
+		all = append(all, d.Server(entry.Name()))
+	}
+	return all
+}
