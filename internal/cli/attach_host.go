@@ -11,6 +11,7 @@ import (
 
 	"github.com/backstay/backstay/internal/doors/hook"
 	"github.com/backstay/backstay/internal/doors/hosts"
+	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/system/home"
 )
 
