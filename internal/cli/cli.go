@@ -31,7 +31,7 @@ type app struct {
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
-	root := (&app{}).root()
+	root := (&app{}).rootFor(args)
 	root.SetArgs(args)
 	err := root.ExecuteContext(context.Background())
 	if _, silent := errors.AsType[exitCode](err); err != nil && !silent {
@@ -40,7 +40,18 @@ func Main(args []string) int {
 	return codeOf(err)
 }
 
-func (a *app) root() *cobra.Command {
+// rootFor spares the commands that run for each tool call the making of all the others.
+func (a *app) rootFor(args []string) *cobra.Command {
+	frequent := map[string]func() *cobra.Command{"hook": a.hook, "do": a.do, "status": a.status, "brief": a.brief, "search": a.search}
+	if len(args) == 0 || frequent[args[0]] == nil {
+		return a.root()
+	}
+	root := a.bareRoot()
+	root.AddCommand(frequent[args[0]]())
+	return root
+}
+
+func (a *app) bareRoot() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "backstay",
@@ -61,6 +72,11 @@ enforces that. See it work: backstay demo`,
 		}
 		return usage(cmd, "%v", err)
 	})
+	return root
+}
+
+func (a *app) root() *cobra.Command {
+	root := a.bareRoot()
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
