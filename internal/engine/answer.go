@@ -153,7 +153,7 @@ func (t txn) liftWhere(action string, covered func(target string) bool) error {
 
 func (t txn) findShown(id, shown string) (model.Escalation, error) {
 	q, err := t.findQuestion(id)
-	if err == nil && stale(shown, shownQuestion(q)) {
+	if shown != "" && q.Answer != nil || err == nil && stale(shown, shownQuestion(q)) {
 		err = changedSince("The question")
 	}
 	return q, err

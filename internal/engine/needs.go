@@ -169,11 +169,7 @@ func (e *Engine) AnswerShown(ctx context.Context, shown string, a Answering) err
 		return err
 	}
 	a.shown = shown
-	if _, err = e.Answer(ctx, a); err != nil {
-		if q, _ := e.FindQuestion(ctx, a.ID); q.Answer != nil && q.Answer.By != a.By { // another answer has come first
-			return changedSince("The question")
-		}
-	}
+	_, err = e.Answer(ctx, a)
 	return err
 }
 

@@ -84,6 +84,10 @@ func TestPageFollowsTheRecordAndNoButtonMoves(t *testing.T) {
 	}
 	s.Backstay(deploy("third")...).Want(model.ExitApproval)
 
+	b.submit(".need:nth-child(3) header a", http.StatusOK)
+	s.Backstay("deny", s.Status().Approvals[0].ID, "-m", "Not today.").Want(0)
+	b.await(".verdict", "Not today.")
+
 	b.open(home+"/timeline", http.StatusOK)
 	s.Backstay(deploy("second")...).Want(0)
 	b.await(".events li:nth-child(2)", "confirmed")

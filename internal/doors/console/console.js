@@ -64,11 +64,14 @@
   /** Cards are only added at the end, and never taken away. @param {Document} fresh */
   async function keepCards(fresh) {
     for (const card of all("#cards > :not(.settled, [aria-busy])")) {
-      const twin = fresh.getElementById(card.id);
+      if (!card.id) continue; // it was decided here meanwhile
+      const twin = fresh.querySelector(`#${card.id}:not(.settled)`);
       for (const words of twin ? ["time", ".decision > .aside"] : []) card.querySelector(words)?.replaceChildren(twin?.querySelector(words)?.textContent ?? "");
       if (twin) continue;
-      const own = await parse(await fetch(card.dataset.page ?? ""));
-      if (!own.querySelector(`#${card.id}:not(.settled)`) && card.id) settle(card, own); // or else it has only been crowded out
+      const response = await fetch(card.dataset.page ?? "");
+      if (!response.ok && response.status !== 404) throw new Error(response.statusText);
+      const own = await parse(response);
+      if (card.id && !own.querySelector(`#${card.id}:not(.settled)`)) settle(card, own); // or else it has only been crowded out
     }
     const added = all("#cards > *", fresh).filter((card) => !document.getElementById(card.id));
     for (const card of added) {

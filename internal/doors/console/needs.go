@@ -32,8 +32,10 @@ func (v *visit) needs() (page, error) {
 	switch {
 	case agents == "":
 		after = noAgents()
-	case n > mostCards || needs.More:
-		after = banner("", fill(`These are %s of them. More follow as you decide these.`, min(n, mostCards)))
+	case needs.More && n <= mostCards:
+		after = banner("", "Too many agents have something open for this page to look at them all. Those with a question or an unknown action were taken first.")
+	case n > mostCards:
+		after = banner("", fill(`These are %s of them. More follow as you decide these.`, mostCards))
 	case n == 0:
 		after = empty("No action is unknown, and no question is open.", "Approvals, escalations and unknown actions appear here as they come. To see one:", "backstay escalate 'Is anyone there?'")
 	}
