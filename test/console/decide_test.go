@@ -130,6 +130,7 @@ func TestTimelineIsPagedAndFiltered(t *testing.T) {
 	first.follow("Runs and crashes").want(http.StatusOK, "run started", "SIGKILL").lacks("job-", "Older events")
 	first.follow("Recoveries").want(http.StatusOK, "100%_sure").lacks("job-").follow("100%_sure").want(http.StatusOK, "Did releaser do this?", "Attempt 1")
 	first.follow("Actions").follow("Older events").want(http.StatusOK, "job-1.").lacks("run started")
+	operator.get(home+"/timeline?show=runs&q=sigkill").want(http.StatusOK, "SIGKILL").lacks("run started")
 	for text, want := range map[string]int{"JOB-7.": 2, "%_s": 2, "job_": 0} {
 		page := operator.get(home + "/timeline?show=actions&q=" + url.QueryEscape(text)).want(http.StatusOK)
 		if got := strings.Count(page.body, "<li data-item"); got != want {

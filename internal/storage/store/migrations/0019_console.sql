@@ -8,4 +8,5 @@ CREATE TABLE logins (
 ) {{clustered}};
 
 -- It leaves out the two events of an action that goes well, so that those cost no more to write.
-CREATE INDEX events_of_note ON events (agent_id, kind, seq) WHERE kind NOT IN ('intent', 'outcome') OR state = 'unknown';
+-- With state in it a query needs nothing else, or SQLite would go by the table.
+CREATE INDEX events_of_note ON events (agent_id, kind, seq, state) WHERE kind NOT IN ('intent', 'outcome') OR state = 'unknown';
