@@ -35,19 +35,7 @@ Exit codes:
   125      backstay failed, or bad usage
   126/127  the agent could not be started
   130      stopped by Ctrl-C`,
-		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			const shortest = 50 * time.Millisecond
-			if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
-				return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
-			}
-			if cmd.Flags().Changed("task") && c.Task == "" {
-				return usage(cmd, "--task is empty, and the run would have no scope")
-			}
-			if c.MaxRestarts < 0 {
-				return usage(cmd, "--max-restarts cannot be negative")
-			}
-			return nil
-		},
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return checkRunFlags(cmd, c) },
 		RunE: a.withRecord(func(ctx context.Context, r record, args []string) error {
 			if err := introduce(ctx, r); err != nil {
 				return err
@@ -145,4 +133,18 @@ func (a *app) janitor() *cobra.Command {
 			supervisor.Janitor(cmd.Context(), os.Stdin, func() (supervisor.Agent, error) { return a.openRecord(cmd.Context()) })
 		},
 	}
+}
+
+func checkRunFlags(cmd *cobra.Command, c supervisor.Config) error {
+	const shortest = 50 * time.Millisecond
+	if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
+		return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
+	}
+	if cmd.Flags().Changed("task") && c.Task == "" {
+		return usage(cmd, "--task is empty, and the run would have no scope")
+	}
+	if c.MaxRestarts < 0 {
+		return usage(cmd, "--max-restarts cannot be negative")
+	}
+	return nil
 }

@@ -141,7 +141,7 @@ func follow(t *testing.T, url, token, last string) stream {
 	if r.Header.Set("Authorization", "Bearer "+token); last != "" {
 		r.Header.Set("Last-Event-ID", last)
 	}
-	response, err := http.DefaultClient.Do(r) //nolint:bodyclose // with the test
+	response, err := http.DefaultClient.Do(r)
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(err, response)
 	}

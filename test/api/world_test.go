@@ -26,7 +26,7 @@ type answer struct {
 	body   string
 }
 
-func request(t testing.TB, token, method, url, body string, headers ...string) answer {
+func request(t testing.TB, token, method, url, body string) answer {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
 	if err != nil {
@@ -34,9 +34,6 @@ func request(t testing.TB, token, method, url, body string, headers ...string) a
 	}
 	r.Header.Set("Authorization", "Bearer "+token)
 	r.Header.Set("Content-Type", "application/json")
-	for i := 0; i < len(headers); i += 2 {
-		r.Header.Set(headers[i], headers[i+1])
-	}
 	response, err := http.DefaultClient.Do(r)
 	if err != nil {
 		t.Fatal(err)

@@ -15,7 +15,7 @@ const (
 	OfAgent = "/v1/agents/{agent}"
 	// Own stands for the agent that the token is for.
 	Own = "-"
-	// RevisionHeader, on an answer, changes when the agent's rules do.
+	// RevisionHeader is on an answer, and changes when the agent's rules do.
 	RevisionHeader = "Backstay-Revision"
 )
 

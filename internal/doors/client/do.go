@@ -90,7 +90,7 @@ func (d *doing) do(ctx context.Context, texts ...string) (result engine.Result, 
 		if err != nil {
 			return result, err
 		}
-		d.ID, d.Seen, d.Asking.Site = id, nil, d.Local.Site(texts...)
+		d.ID, d.Seen, d.Site = id, nil, d.Local.Site(texts...)
 		reply, err := d.askUntilTold(ctx)
 		if err != nil || reply.Next != remote.Run {
 			drop()
@@ -133,19 +133,12 @@ func (d *doing) askUntilTold(ctx context.Context) (remote.Reply, error) {
 		if !told {
 			d.Wait = 0 // the first refusal says what is waited for
 		}
-		reply, err := informing(ctx, d.Client, &d.Asking.Site, time.Time{}, func() (remote.Reply, error) {
-			q := d.request(api.Ask().Route, d.Asking)
-			q.Hold = d.Wait.Duration()
-			return exchange[remote.Reply](ctx, d.Client, q)
-		})
-		if errors.Is(err, errUnanswered) { // its intent may be on record, and must not stay there as running
-			_ = d.keep(d.request(api.Report().Route, remote.Report{Key: d.Key, ID: d.ID, Result: model.NotStarted, Reason: "it was not started: the server's word never came"}))
-		}
+		reply, err := d.ask(ctx)
 		if p, _ := errors.AsType[*api.Problem](err); p != nil && p.Awaiting && time.Since(d.began) < d.wait {
 			if !told {
 				d.tell("waiting: " + err.Error())
 			}
-			told, d.Asking.Site.Answers = true, map[string]remote.Answer{}
+			told, d.Site.Answers = true, map[string]remote.Answer{}
 			continue
 		}
 		// What was approved during the wait is the scripts as they were before it.
@@ -162,14 +155,30 @@ func (d *doing) askUntilTold(ctx context.Context) (remote.Reply, error) {
 		if reply.State == model.Running && d.Seen.Life != remote.Orphaned || orphaned.IsZero() {
 			orphaned = time.Now()
 		}
-		own := d.options.Environ.Get("BACKSTAY_ATTEMPT") == reply.Look.Trace.Beacon && d.Command != nil
-		d.GiveUp = reply.Look.Busy && (own || d.timeout > 0 && time.Since(d.began) > d.timeout || d.timeout == 0 && time.Since(orphaned) > orphanPatience)
+		d.GiveUp = reply.Look.Busy && d.hasWaitedEnough(reply.Look, orphaned)
 	}
+}
+
+func (d *doing) hasWaitedEnough(look *remote.Look, orphaned time.Time) bool {
+	own := d.options.Environ.Get("BACKSTAY_ATTEMPT") == look.Trace.Beacon && d.Command != nil
+	return own || d.timeout > 0 && time.Since(d.began) > d.timeout || d.timeout == 0 && time.Since(orphaned) > orphanPatience
+}
+
+func (d *doing) ask(ctx context.Context) (remote.Reply, error) {
+	reply, err := informing(ctx, d.Client, &d.Site, time.Time{}, func() (remote.Reply, error) {
+		q := d.request(api.Ask().Route, d.Asking)
+		q.Hold = d.Wait.Duration()
+		return exchange[remote.Reply](ctx, d.Client, q)
+	})
+	if errors.Is(err, errUnanswered) { // its intent may be on record, and must not stay there as running
+		_ = d.keep(d.request(api.Report().Route, remote.Report{Key: d.Key, ID: d.ID, Result: model.NotStarted, Reason: "it was not started: the server's word never came"}))
+	}
+	return reply, err
 }
 
 // hasChanged reports whether a file is no longer as the server was told.
 func (d *doing) hasChanged(ctx context.Context) bool {
-	for name, told := range d.Asking.Site.Answers {
+	for name, told := range d.Site.Answers {
 		if path, isHash := remote.Hashed(name); isHash && string(d.Local.Answer(ctx, remote.Query{Kind: remote.Hash, Args: []string{path}}).Text) != string(told.Text) {
 			return true
 		}

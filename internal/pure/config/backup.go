@@ -55,7 +55,7 @@ func (b *Backup) set(key string, v value) (err error) {
 		b.WithoutHost = !wanted
 	case "keep":
 		if b.Keep, err = v.count(); err != nil {
-			err = errors.New("must be a whole number from 1 to 100,000, without quotes")
+			err = errors.New("must be a whole number from 1 to 100,000")
 		}
 	default:
 		err = b.setText(key, v)

@@ -63,7 +63,7 @@ func (c *Checkpoints) set(key string, v value) (err error) {
 		c.Quota, err = v.size()
 	case "keep":
 		if c.Keep, err = v.count(); err != nil {
-			err = errors.New("must be a whole number from 1 to 100,000, without quotes")
+			err = errors.New("must be a whole number from 1 to 100,000")
 		}
 	case "keep_for":
 		c.KeepFor, err = v.positiveDuration()

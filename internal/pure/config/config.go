@@ -118,7 +118,7 @@ func Parse(data []byte) (Config, error) {
 	if len(data) > maxBytes {
 		return Config{}, fmt.Errorf("%s:1: the file is larger than 1 MiB; move long commands into scripts", FileName)
 	}
-	text := page.Normalize(data)
+	text := unpasted(page.Normalize(data))
 	config, err := decode(text)
 	if m, ok := errors.AsType[*mistake](err); ok {
 		line := 1 + bytes.Count(text[:min(m.offset, len(text))], []byte("\n"))

@@ -10,8 +10,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/backstay/backstay/internal/pure/decay"
 	"github.com/backstay/backstay/internal/pure/timetable"
 )
@@ -73,15 +71,15 @@ func (d *Decay) set(key string, v value) (err error) {
 func (v value) countUpTo(most int) (int, error) {
 	n, err := v.count()
 	if err != nil || n > most {
-		return 0, fmt.Errorf("must be a whole number from 1 to %d, without quotes", most)
+		return 0, fmt.Errorf("must be a whole number from 1 to %d", most)
 	}
 	return n, nil
 }
 
 func (v value) between(above, below int, example string) (float64, error) {
 	f, err := strconv.ParseFloat(string(v.node.Data), 64)
-	if inRange := f > float64(above) && f < float64(below); err != nil || v.node.Kind == unstable.String || !inRange {
-		return 0, fmt.Errorf("must be a number above %d and below %d, such as %s, without quotes", above, below, example)
+	if inRange := f > float64(above) && f < float64(below); err != nil || !inRange {
+		return 0, fmt.Errorf("must be a number above %d and below %d, such as %s", above, below, example)
 	}
 	return f, nil
 }

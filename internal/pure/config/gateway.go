@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"github.com/backstay/backstay/internal/pure/llm"
 	"github.com/backstay/backstay/internal/pure/spend"
 )
@@ -87,7 +85,7 @@ func (m *Model) set(key string, v value) (err error) {
 
 func (v value) amount() (*float64, error) {
 	f, err := strconv.ParseFloat(strings.ReplaceAll(string(v.node.Data), "_", ""), 64)
-	if inRange := f >= 0 && f <= 1e12; err != nil || v.node.Kind == unstable.String || !inRange {
+	if inRange := f >= 0 && f <= 1e12; err != nil || !inRange {
 		return nil, errors.New("must be a number that is not negative, such as 20, 2.50 or 5_000_000, with no quotes, comma, unit or currency")
 	}
 	return &f, nil

@@ -24,7 +24,7 @@ func (h *Handoff) set(key string, v value) (err error) {
 		h.Window, err = v.window()
 	case "budget":
 		if h.Budget, err = v.count(); err != nil {
-			err = errors.New("must be a number of tokens from 1 to 100,000, without quotes")
+			err = errors.New("must be a number of tokens from 1 to 100,000")
 		}
 	}
 	return err

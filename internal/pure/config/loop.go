@@ -13,7 +13,7 @@ func setLoop(s *loop.Settings, key string, v value) (err error) {
 		s.Guard, err = oneOf(v, loop.Pause, loop.Stop, loop.Nudge, loop.Off)
 	case "repeats":
 		if s.Repeats, err = v.countUpTo(1000); err != nil || s.Repeats < 2 {
-			err = errors.New("must be a whole number from 2 to 1000, without quotes")
+			err = errors.New("must be a whole number from 2 to 1000")
 		}
 	case "wait":
 		s.Wait, err = v.positiveDuration()

@@ -37,7 +37,7 @@ func (m *Memory) set(key string, v value) (err error) {
 		number = &m.LoadBytes
 	}
 	if *number, err = v.count(); err != nil {
-		return errors.New("must be a whole number from 1 to 100,000, without quotes")
+		return errors.New("must be a whole number from 1 to 100,000")
 	}
 	return nil
 }

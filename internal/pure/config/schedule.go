@@ -68,7 +68,7 @@ func (s *Schedule) set(key string, v value) (err error) {
 		s.CatchUp, err = oneOf(v, timetable.Skip, timetable.Once, timetable.All)
 	case "max_catch_up":
 		if s.MaxCatchUp, err = v.count(); err != nil || s.MaxCatchUp > maxCatchUp {
-			err = errors.New("must be a whole number from 1 to 1,000, without quotes")
+			err = errors.New("must be a whole number from 1 to 1,000")
 		}
 	case "grace":
 		if s.Grace, err = v.positiveDuration(); err == nil && s.Grace < 2*time.Second {

@@ -42,7 +42,7 @@ func TestTermsThatCannotBeMeantAreRefused(t *testing.T) {
 		rule + "deny = true\napprove = true":                     "keep one",
 		rule + "max_per_task = 0":                                "max_per_task",
 		rule + "max_per_hour = -1":                               "max_per_hour",
-		rule + "max_per_hour = '3'":                              "max_per_hour",
+		rule + "max_per_hour = 'three'":                          "max_per_hour",
 		rule + "undo_probe = 'y'":                                "add undo",
 		rule + "by_name = true":                                  "leaves the command",
 		bare + "approve = true":                                  "action is missing",

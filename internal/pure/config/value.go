@@ -54,16 +54,16 @@ const maxCount = 100_000
 
 func (v value) count() (int, error) {
 	n, err := strconv.ParseInt(string(v.node.Data), 0, 32)
-	if err != nil || v.node.Kind != unstable.Integer || n < 1 || n > maxCount {
-		return 0, errors.New("must be a whole number from 1 to 100,000, without quotes; to forbid the action, write deny = true")
+	if err != nil || n < 1 || n > maxCount {
+		return 0, errors.New("must be a whole number from 1 to 100,000; to forbid the action, write deny = true")
 	}
 	return int(n), nil
 }
 
 func (v value) fraction() (*float64, error) {
 	f, err := strconv.ParseFloat(string(v.node.Data), 64)
-	if inRange := f >= 0 && f <= 1; err != nil || v.node.Kind == unstable.String || !inRange {
-		return nil, errors.New("must be a number from 0 to 1, such as 0.7, without quotes")
+	if inRange := f >= 0 && f <= 1; err != nil || !inRange {
+		return nil, errors.New("must be a number from 0 to 1, such as 0.7")
 	}
 	return &f, nil
 }

@@ -65,9 +65,10 @@ func table(results []drill.Result) string {
 	fmt.Fprintln(w, "DRILL\tRESULT\tRECOVERY\tDUPLICATED\tLOST")
 	for _, r := range results {
 		cells := []string{name(r), outcome(r.Outcome), recovery(r), strconv.Itoa(len(r.Duplicated)), strconv.Itoa(len(r.Lost))}
-		if r.Outcome == drill.NotApplicable {
+		switch r.Outcome {
+		case drill.NotApplicable:
 			cells[3], cells[4] = "-", strings.TrimSpace("-     "+plain.Short(r.Reason, maxLineBytes))
-		} else if r.Outcome == drill.Passed {
+		case drill.Passed:
 			cells[4] = strings.TrimSpace(cells[4] + "     " + plain.Short(r.Reason, maxLineBytes))
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))

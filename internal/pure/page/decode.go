@@ -33,6 +33,9 @@ func toUTF8(raw []byte) []byte {
 	if bytes.IndexByte(mixed, 0) < 0 && utf8.Valid(mixed) {
 		return mixed
 	}
+	if !little && !big && hasStrayZeros(raw) {
+		return mixed
+	}
 	if text, wide := FromWide(raw); wide {
 		return text
 	}
@@ -48,4 +51,15 @@ func toUTF8(raw []byte) []byte {
 		}
 	}
 	return mixed
+}
+
+// hasStrayZeros tells UTF-8 with a NUL in it from wide text, whose spaces and line breaks each lie beside a zero.
+func hasStrayZeros(raw []byte) bool {
+	narrow := 0
+	for i := 1; i < len(raw)-1; i++ {
+		if (raw[i] == ' ' || raw[i] == '\n') && raw[i-1] != 0 && raw[i+1] != 0 {
+			narrow++
+		}
+	}
+	return narrow > 2*bytes.Count(raw, []byte{0}) && utf8.Valid(raw)
 }

@@ -45,11 +45,13 @@ func TestEverySavingOfATextDecodesAlike(t *testing.T) {
 
 func TestMixedAndBrokenBytesKeepWhatCanBeRead(t *testing.T) {
 	for saved, want := range map[string]string{
-		"":              "",
-		"caf\xe9 ok":    "caf\uFFFD ok",
-		"\xe9t\xe9":     "\uFFFDt\uFFFD",
-		"one\x00 two\n": "one\uFFFD two\n",
-		"a\n\uFEFFb\n":  "a\nb\n",
+		"":                         "",
+		"caf\xe9 ok":               "caf\uFFFD ok",
+		"\xe9t\xe9":                "\uFFFDt\uFFFD",
+		"one\x00 two\n":            "one\uFFFD two\n",
+		"# Now\n- on to it\x00\n":  "# Now\n- on to it\uFFFD\n",
+		"# Now\n- on to its\x00\n": "# Now\n- on to its\uFFFD\n",
+		"a\n\uFEFFb\n":             "a\nb\n",
 		"first\n" + wide("second\r\n", binary.LittleEndian): "first\nsecond\n",
 		"four\n" + wide("second\r\n", binary.LittleEndian):  "four\nsecond\n",
 	} {
