@@ -107,7 +107,7 @@ func TestKeyboardIsEnough(t *testing.T) {
 	b.await(":focus", "Skip to the content")
 	keys("\r?")
 	b.await(":popover-open", "No single key decides")
-	keys("?jjk\rj\t\t\tjust this once\t")
+	keys("?jjk\rj\t\tjust this once\t")
 	b.await(":focus-visible", "Approve")
 	keys("\r")
 	b.await(":focus .verdict", "just this once")

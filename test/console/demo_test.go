@@ -120,6 +120,7 @@ func TestEveryPageOfTheDemoIsAccessibleAndAsksNobodyElse(t *testing.T) {
 	b.enter(link)
 	b.await("h1", "3 things need you")
 	if *screenshots != "" {
+		b.do(chromedp.EmulateViewport(1280, 992))
 		b.save("console.png", chromedp.CaptureScreenshot())
 	}
 	b.inspect("needs", axe)
