@@ -16,6 +16,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/postman"
 	"github.com/backstay/backstay/internal/pure/handoff"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Options says which agent to open. With none set, it is the agent of the
@@ -46,6 +47,9 @@ type Agent struct {
 
 // Open opens an agent's record.
 func Open(ctx context.Context, o Options) (*Agent, error) {
+	if !unix.Available {
+		return nil, unix.ErrWindows
+	}
 	post := postman.NewResident()
 	options := engine.Options{Environ: os.Environ(), Agent: o.Name, Dir: o.Dir, Posted: post.Wake}
 	if o.Home != "" {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 func (a *app) shareCheckpoints() *cobra.Command {
@@ -56,7 +56,7 @@ func shareNow(ctx context.Context, e *engine.Engine, c *model.Checkpoint) {
 func callSharer(e *engine.Engine) {
 	self, err := os.Executable()
 	cmd := exec.Command(self, "sharer", "--agent", e.Name(), "--dir", e.Root())
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = unix.NewSession()
 	if err == nil && cmd.Start() == nil { // doctor tells of what stays unsent
 		go func() { _ = cmd.Wait() }()
 	}

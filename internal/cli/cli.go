@@ -51,6 +51,7 @@ enforces that. See it work: backstay demo`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return checkPlatform(cmd, os.Environ()) }
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "act as if started in `DIR`")
 	root.PersistentFlags().StringVar(&a.agent, "agent", "", "the agent's `NAME`, in place of the current folder's")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const maxRetries = 100
@@ -112,7 +113,7 @@ func isDuration(text string) bool {
 func streams() engine.Streams {
 	return engine.Streams{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Tell: tell,
-		Signals: catch(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2),
+		Signals: catch(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2),
 	}
 }
 

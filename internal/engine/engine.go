@@ -26,6 +26,7 @@ import (
 	"github.com/backstay/backstay/internal/system/beacon"
 	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Options says which agent to open, and on whose behalf.
@@ -164,6 +165,9 @@ func Open(ctx context.Context, o Options) (*Engine, error) {
 }
 
 func connect(o Options, create bool) (*Engine, error) {
+	if !unix.Available {
+		return nil, unix.ErrWindows
+	}
 	dir, err := home.Locate(o.Environ.Get)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/page"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/recall"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // endBytes is how much is read at each end of a long file.
@@ -119,7 +120,7 @@ func (r *pageReader) fromWorkspace(name string) (sheet, error) {
 		return sheet{}, errPageNoFile
 	}
 	// A link or a FIFO that is swapped in now is neither followed nor waited for.
-	file, err := os.OpenFile(target, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
+	file, err := os.OpenFile(target, os.O_RDONLY|syscall.O_NONBLOCK|unix.O_NOFOLLOW, 0)
 	if err != nil {
 		return sheet{}, unreadablePage(err)
 	}

@@ -7,12 +7,11 @@ import (
 	"slices"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/capabilities/search"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/passage"
 	"github.com/backstay/backstay/internal/system/spread"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // talkAtOnce is how much of a transcript is read in one step.

@@ -17,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/beacon"
 	"github.com/backstay/backstay/internal/system/sandbox"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // takeStage makes this process the only one that decides on a stage.
@@ -157,7 +158,7 @@ func moveAcross(ctx context.Context, from, to string) error {
 	if err := cmp.Or(sandbox.Remove(partial), sandbox.Copy(ctx, from, partial, "")); err != nil {
 		return errors.Join(err, sandbox.Remove(partial))
 	}
-	syscall.Sync()
+	unix.Sync()
 	if err := os.Rename(partial, to); err != nil {
 		return err
 	}

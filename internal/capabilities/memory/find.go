@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/recall"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // The bounds on a search, which a hook waits for.

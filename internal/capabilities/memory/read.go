@@ -11,6 +11,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/recall"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // MaxFileBytes is the size of the largest file that is guarded.
@@ -73,7 +74,7 @@ func (s *Sight) read(path string, maxBytes int64) error {
 }
 
 func inodeOf(info fs.FileInfo) string {
-	if st, ok := info.Sys().(*syscall.Stat_t); ok {
+	if st, ok := info.Sys().(*unix.FileSys); ok {
 		return fmt.Sprint(st.Dev, ":", st.Ino)
 	}
 	return ""

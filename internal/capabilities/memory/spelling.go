@@ -5,7 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Folders holds the names in each folder that has been asked about, so that it is read once.
@@ -16,7 +17,7 @@ func (f Folders) Spellings(folder, name string) (found []string) {
 	names, read := f[folder]
 	if !read {
 		// O_DIRECTORY, as opening a FIFO would block.
-		if dir, err := os.OpenFile(folder, os.O_RDONLY|syscall.O_DIRECTORY, 0); err == nil {
+		if dir, err := os.OpenFile(folder, os.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
 			names, _ = dir.Readdirnames(MaxEntries)
 			_ = dir.Close()
 		}

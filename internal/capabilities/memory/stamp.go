@@ -5,10 +5,9 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/system/spread"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // sighting is what a path looks like from outside. It has no stamp if nothing is there.

@@ -8,10 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/recall"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // tempName is hidden, so that nothing loads it as memory, and fixed, so that the

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/storage/blob"
 	"github.com/backstay/backstay/internal/system/spread"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // The reasons for which Apply leaves a path, beside the system's own.

@@ -7,10 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/storage/blob"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // A draft is a file or link beside the name that it will take. Its own name follows

@@ -9,9 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/system/spread"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Flushing a whole file system also waits for what others wrote, so it pays only for many paths.

@@ -5,9 +5,8 @@ import (
 	"errors"
 	"io/fs"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // A folder has these bits while Apply works in it, and a new one has no others.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"golang.org/x/sys/unix"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // left is why a path stays as it is. It stops nothing else.

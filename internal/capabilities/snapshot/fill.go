@@ -7,10 +7,9 @@ import (
 	"io/fs"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/storage/blob"
 	"github.com/backstay/backstay/internal/system/spread"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // unread is a file that the stat cache could not vouch for.

@@ -12,9 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/storage/blob"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // A log counts as appended to if this many blocks, spread from its start to its old end, are the same.

@@ -6,7 +6,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Opening a file or listing a folder costs about as much as reading this many bytes.

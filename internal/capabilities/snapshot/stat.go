@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/failpoint"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // stamp changes whenever a file does. No program can set ctime back.

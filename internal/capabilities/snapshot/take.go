@@ -11,9 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/storage/blob"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Options say what Take leaves out.

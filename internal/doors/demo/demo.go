@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/shell"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 //go:embed agent.sh
@@ -134,7 +135,7 @@ func (s *stage) killAgent() {
 	text, _ := os.ReadFile(s.path("workspace", "agent.pid"))
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && pid > 1 {
 		s.say("  the server has made the release; kill -9 of the agent (process group %d)", pid)
-		_ = syscall.Kill(-pid, syscall.SIGKILL)
+		_ = unix.Kill(-pid, syscall.SIGKILL)
 	}
 }
 
@@ -144,7 +145,7 @@ func (s *stage) prepare(argv ...string) *exec.Cmd {
 		argv[0] = s.path("bin", "backstay")
 	}
 	cmd := exec.CommandContext(s.ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.SysProcAttr = s.path("workspace"), &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.SysProcAttr = s.path("workspace"), unix.NewSession()
 	cmd.Env = []string{"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "BACKSTAY_HOME=" + s.path("state"), serverVariable + "=" + s.server}
 	return cmd
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // instance is one start of the agent, with its supervisor if it has one, and all that they start.
@@ -28,7 +29,7 @@ type instance struct {
 
 func (t *trial) command(env engine.Environ, argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = t.Workspace, env, t.output, t.output, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = t.Workspace, env, t.output, t.output, unix.NewSession()
 	return cmd
 }
 
@@ -65,7 +66,7 @@ func (i *instance) freeze() {
 		for _, p := range proc.Family(i.family) {
 			if !frozen[p.Process] {
 				frozen[p.Process], more = true, true
-				proc.Signal(p.Process, syscall.SIGSTOP)
+				proc.Signal(p.Process, unix.SIGSTOP)
 			}
 		}
 	}
@@ -73,7 +74,7 @@ func (i *instance) freeze() {
 
 func (i *instance) thaw() {
 	for _, p := range proc.Family(i.family) {
-		proc.Signal(p.Process, syscall.SIGCONT)
+		proc.Signal(p.Process, unix.SIGCONT)
 	}
 }
 

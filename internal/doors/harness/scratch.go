@@ -20,6 +20,7 @@ import (
 	"github.com/backstay/backstay/internal/system/keyfolder"
 	"github.com/backstay/backstay/internal/system/proc"
 	"github.com/backstay/backstay/internal/system/sandbox"
+	"github.com/backstay/backstay/internal/system/unix"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
@@ -42,7 +43,7 @@ func newScratch(o Options) (*scratch, error) {
 	s.dir = filepath.Join(parent, s.mark)
 	// The janitor comes first, so that the folder is never without one.
 	s.janitor = exec.Command(o.Self, "drill-janitor", s.dir)
-	s.janitor.Dir, s.janitor.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	s.janitor.Dir, s.janitor.SysProcAttr = "/", unix.NewSession()
 	if s.leash, err = s.janitor.StdinPipe(); err == nil {
 		err = s.janitor.Start()
 	}

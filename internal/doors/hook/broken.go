@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 func (v *visit) knownRules() (policy.Policy, bool) {
@@ -69,6 +70,15 @@ func (v *visit) unreadable(cause error) Reply {
 		return Reply{Warning: problem}
 	}
 	return denial(problem + ". It might be guarded, so it was not run.")
+}
+
+// onWindows lets no call through, as none could be recorded.
+func (v *visit) onWindows() Reply {
+	problem := "backstay guards nothing here: " + unix.ErrWindows.Error() + ", or take its hooks out of the host's settings."
+	if !v.Gates {
+		return Reply{Warning: problem}
+	}
+	return denial(problem + "\nThis call was not run. Tell the user.")
 }
 
 // firstWarning keeps its mark outside the state folder, which may be what is broken.

@@ -19,6 +19,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/call"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/policy"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const (
@@ -79,6 +80,8 @@ func Serve(ctx context.Context, h Host, o engine.Options, in io.Reader, out io.W
 	}
 	var r Reply
 	switch witness := o.Environ.Get(witnessVariable); {
+	case !unix.Available:
+		r = v.onWindows()
 	case witness != "":
 		r = v.testify(witness)
 	case cut != nil:

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const (
@@ -63,8 +64,8 @@ func (t *Trial) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.program, args...)
 	cmd.Dir, cmd.Env = t.Scratch, t.env.With(witnessVariable+"="+t.witness())
 	// The program may be a launcher, whose child is the host.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr, cmd.WaitDelay = unix.NewGroup(), time.Second
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd
 }
 

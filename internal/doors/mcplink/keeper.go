@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // grace is what a server gets to exit once its input has ended, and again after SIGTERM.
@@ -21,10 +22,10 @@ const grace = 2 * time.Second
 // It is a process of its own, so that it outlives a proxy that is killed: descriptor 3
 // then ends. Orphans become its children, whatever session or environment they take on.
 func Keep(ctx context.Context, argv []string) (int, error) {
-	syscall.CloseOnExec(3)
+	unix.CloseOnExec(3)
 	proc.AdoptOrphans()
 	orphans, stop := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	signal.Notify(orphans, syscall.SIGCHLD)
+	signal.Notify(orphans, unix.SIGCHLD)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

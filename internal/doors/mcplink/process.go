@@ -19,6 +19,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 	"github.com/backstay/backstay/internal/system/workspace"
 )
 
@@ -64,7 +65,7 @@ func (s Server) start(to Receiver) (Link, error) {
 	cmd := exec.Command(s.Keeper[0], slices.Concat(s.Keeper[1:], s.Argv)...)
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = s.Dir, s.Env.With(p.trace.Marker), []*os.File{lifeline.read}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = input.read, output.write, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // a kill of the host's group must spare the keeper
+	cmd.SysProcAttr = unix.NewSession() // a kill of the host's group must spare the keeper
 	if err == nil {
 		p.trace.Child, err = proc.Start(cmd)
 	}

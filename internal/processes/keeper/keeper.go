@@ -14,6 +14,7 @@ import (
 
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // rest is the wait after a run that failed in itself, which would most likely fail again.
@@ -92,7 +93,7 @@ func (k Keeper) fire(ctx context.Context) (ran bool, err error) {
 
 func (k Keeper) run(ctx context.Context) error {
 	cmd := exec.CommandContext(ctx, k.Fire[0], k.Fire[1:]...)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, &syscall.SysProcAttr{Setsid: true}
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = os.Stdout, os.Stderr, unix.NewSession()
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	_, err := proc.Start(cmd)
 	if err == nil {

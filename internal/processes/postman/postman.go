@@ -10,12 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // shift is how long a postman keeps trying after it was last called. It outlasts
@@ -30,7 +28,7 @@ func Call(e *engine.Engine, argv []string, env engine.Environ) {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains([]string{"BACKSTAY_ATTEMPT", "BACKSTAY_PROBE", "BACKSTAY_RUN", "BACKSTAY_EPOCH", "BACKSTAY_CLAIM", "BACKSTAY_WORK", "BACKSTAY_HEARTBEAT", "CLAUDE_PID", "CODEX_TOOL_CALL_ID"}, name)
 	}).With("BACKSTAY_HOME=" + string(e.Home()))
-	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.SysProcAttr = "/", unix.NewSession()
 	if cmd.Start() == nil { // if not, the letters stay in the outbox, and status says so
 		go func() { _ = cmd.Wait() }()
 	}

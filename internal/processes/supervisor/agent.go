@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // failure is why one start of the agent did not finish the job.
@@ -112,7 +113,9 @@ func (s *supervisor) spawn(signs *signs) (*exec.Cmd, model.Process, error) {
 	}
 	// On a terminal the agent shares this job, so that it can read, and Ctrl-Z
 	// stops both. Elsewhere a signal to the group must not cut its actions short.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: s.terminal == nil}
+	if s.terminal == nil {
+		cmd.SysProcAttr = unix.NewGroup()
+	}
 	cmd, process, err := child.Start(cmd)
 	if err != nil {
 		return nil, process, fmt.Errorf("cannot start the agent: %w.\nCheck the command, and that it is executable", err)

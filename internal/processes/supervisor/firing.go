@@ -7,7 +7,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
@@ -18,6 +17,7 @@ import (
 	"github.com/backstay/backstay/internal/system/atomicfile"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 func (s *supervisor) keepTime(ctx context.Context) {
@@ -120,7 +120,7 @@ func firingFailure(exit proc.Exit, err error) *failure {
 
 func (s *supervisor) runFiring(ctx context.Context, f model.Firing, command string) (proc.Exit, error) {
 	cmd := exec.Command("/bin/sh", "-c", command)
-	cmd.Dir, cmd.SysProcAttr = s.engine.Root(), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir, cmd.SysProcAttr = s.engine.Root(), unix.NewGroup()
 	if failpoint.Off(failpoint.SlotKey) {
 		f.Task += rand.Text()
 	}

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"io"
 	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // janitor is a process that does nothing unless the supervisor is killed. Then
@@ -32,7 +32,7 @@ type orders struct {
 
 func hire(argv []string, env engine.Environ) (*janitor, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env, cmd.SysProcAttr = env, &syscall.SysProcAttr{Setsid: true}
+	cmd.Env, cmd.SysProcAttr = env, unix.NewSession()
 	input, err := cmd.StdinPipe()
 	if err != nil {
 		return nil, err

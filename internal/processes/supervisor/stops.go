@@ -9,9 +9,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/system/child"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // stops turns signals and the loss of the lease into two contexts.

@@ -7,13 +7,13 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // tearDown ends the agent's processes. Nothing is killed while an action is in
@@ -75,7 +75,7 @@ func drain(ctx context.Context, e Agent, epoch int64, patience time.Duration, te
 // reapOrphans collects adopted processes as they die, as init would.
 func reapOrphans(ctx context.Context) {
 	died := make(chan os.Signal, 1)
-	signal.Notify(died, syscall.SIGCHLD)
+	signal.Notify(died, unix.SIGCHLD)
 	defer signal.Stop(died)
 	defer proc.ReapOrphans()
 	for {

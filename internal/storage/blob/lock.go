@@ -6,16 +6,18 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // The locks are flocks on the store's folders, so they die with their holder.
 const (
-	shared    = syscall.LOCK_SH
-	exclusive = syscall.LOCK_EX
+	shared    = unix.LOCK_SH
+	exclusive = unix.LOCK_EX
 )
 
 func tryLock(f *os.File, how int) error {
-	err := syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB)
+	err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return ErrBusy
 	}
@@ -37,7 +39,7 @@ func awaitLock(ctx context.Context, f *os.File, how int) error {
 }
 
 func unlock(f *os.File) {
-	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN) // fails only on a closed file
+	_ = unix.Flock(int(f.Fd()), unix.LOCK_UN) // fails only on a closed file
 }
 
 // lockPacks admits one remover of packs at a time, so that two cannot each rely on

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // updateTemp is one name for the whole folder. The lock makes that safe, and
@@ -55,7 +57,7 @@ func lockDir(path string) (*os.File, error) {
 		return nil, err
 	}
 	for {
-		err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX)
+		err := unix.Flock(int(dir.Fd()), unix.LOCK_EX)
 		if err == nil {
 			return dir, nil
 		}

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const tempPrefix = ".backstay-"
@@ -74,7 +76,7 @@ func create(path string, data []byte, perm fs.FileMode, old fs.FileInfo) error {
 }
 
 func inherit(f *os.File, old fs.FileInfo) error {
-	if st, ok := old.Sys().(*syscall.Stat_t); ok {
+	if st, ok := old.Sys().(*unix.FileSys); ok {
 		// Only root may give a file away, and under sudo is when it matters.
 		_ = f.Chown(int(st.Uid), int(st.Gid))
 	}

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Dir is a folder of beacons.

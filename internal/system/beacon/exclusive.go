@@ -6,16 +6,18 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Exclusive waits for the lock on a file. It ends with unlock, or with this process.
 func Exclusive(ctx context.Context, path string) (unlock func(), err error) {
-	return await(ctx, path, syscall.LOCK_EX)
+	return await(ctx, path, unix.LOCK_EX)
 }
 
 // Shared is Exclusive for a lock that others may hold too.
 func Shared(ctx context.Context, path string) (unlock func(), err error) {
-	return await(ctx, path, syscall.LOCK_SH)
+	return await(ctx, path, unix.LOCK_SH)
 }
 
 func await(ctx context.Context, path string, how int) (unlock func(), err error) {
@@ -24,7 +26,7 @@ func await(ctx context.Context, path string, how int) (unlock func(), err error)
 		return nil, err
 	}
 	for {
-		err := syscall.Flock(int(file.Fd()), how|syscall.LOCK_NB)
+		err := unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
 		if err == nil {
 			return func() { _ = file.Close() }, nil
 		}

@@ -4,8 +4,9 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
 	"time"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const (
@@ -66,7 +67,7 @@ func (o *output) drain(buffer []byte) {
 	}
 	_ = raw.Control(func(fd uintptr) {
 		for total := 0; total <= maxPipeBytes; {
-			n, err := syscall.Read(int(fd), buffer)
+			n, err := unix.Read(int(fd), buffer)
 			if err != nil {
 				break
 			}

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Relay hands signals to the command that is running. Between commands, one
@@ -53,7 +53,7 @@ func (r *Relay) stopOn(sig os.Signal) {
 	}
 }
 
-func asksToStop(sig syscall.Signal) bool { return sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 }
+func asksToStop(sig syscall.Signal) bool { return sig != unix.SIGUSR1 && sig != unix.SIGUSR2 }
 
 // Attach sends signals to the returned channel until detach is called.
 func (r *Relay) Attach() (signals <-chan os.Signal, detach func()) {

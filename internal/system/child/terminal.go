@@ -6,10 +6,10 @@ import (
 	"os/exec"
 	"syscall"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Terminal is the terminal that this process is a job of. A nil one does nothing.
@@ -30,7 +30,7 @@ func controlling() *Terminal {
 // it for input and so may be brought there. Otherwise it returns nil.
 func JobTerminal() *Terminal {
 	t := controlling()
-	if t == nil || t.ours() || term.IsTerminal(syscall.Stdin) {
+	if t == nil || t.ours() || term.IsTerminal(unix.Stdin) {
 		return t
 	}
 	t.file.Close()
@@ -43,7 +43,7 @@ func (t *Terminal) foreground() (group int, err error) {
 
 func (t *Terminal) ours() bool {
 	group, err := t.foreground()
-	return err == nil && group == syscall.Getpgrp()
+	return err == nil && group == unix.Getpgrp()
 }
 
 // Save notes the modes for Restore. In the background they are another job's.
@@ -59,7 +59,7 @@ func (t *Terminal) Restore() {
 	if t == nil {
 		return
 	}
-	if group, err := t.foreground(); err == nil && errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) {
+	if group, err := t.foreground(); err == nil && errors.Is(unix.Kill(-group, 0), syscall.ESRCH) {
 		t.takeForeground()
 	}
 	if t.ours() && t.modes != nil {
@@ -71,7 +71,7 @@ func (t *Terminal) Restore() {
 // have to ignore SIGTTOU, which Go cannot undo, and every later child would inherit that.
 func (t *Terminal) takeForeground() {
 	cmd := exec.Command("/bin/sh", "-c", ":")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Foreground: true, Ctty: int(t.file.Fd()), Pgid: syscall.Getpgrp()}
+	cmd.SysProcAttr = unix.InForeground(int(t.file.Fd()))
 	if _, err := proc.Start(cmd); err == nil {
 		_ = proc.Wait(cmd)
 	}

@@ -5,9 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Identify names the file behind a stream, alike in every process that has it.
@@ -16,7 +15,7 @@ func Identify(file *os.File) string {
 	if err != nil {
 		return ""
 	}
-	st, _ := info.Sys().(*syscall.Stat_t)
+	st, _ := info.Sys().(*unix.FileSys)
 	return fmt.Sprint(st.Dev, ":", st.Ino)
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/notice"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 const (
@@ -28,8 +29,8 @@ func (c Courier) command(ctx context.Context, r route, m notice.Message) *Failur
 	cmd.Dir, cmd.Env = c.Dir, slices.Concat(c.Environ, environ)
 	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(stdin), &stderr, lingerTime
 	// A session is a process group too, and has no terminal to prompt on.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.SysProcAttr = unix.NewSession()
+	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	_, err := proc.Start(cmd)
 	if err == nil {
 		_ = proc.Wait(cmd)

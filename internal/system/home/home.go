@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Dir is a state folder.
@@ -23,6 +25,8 @@ func Locate(getenv func(string) string) (Dir, error) {
 	case dir != "":
 	case filepath.IsAbs(state):
 		dir = filepath.Join(state, "backstay")
+	case !unix.Available && getenv("LOCALAPPDATA") != "":
+		dir = filepath.Join(getenv("LOCALAPPDATA"), "backstay")
 	case user != "":
 		dir = filepath.Join(user, ".local", "state", "backstay")
 	default:

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Presence is what can be seen of a process.
@@ -56,7 +57,7 @@ func local(pid int, start uint64) model.Process {
 // Check looks for p.
 func Check(p model.Process) Presence {
 	switch at := here(); {
-	case p.Boot == "":
+	case p.Boot == "" || at.Boot == "": // Windows shares its name with WSL, and sees none of its processes
 		return Unseen
 	case p.Boot != at.Boot && p.Host == at.Host && ownBoot(p.Boot):
 		return Gone
@@ -67,7 +68,7 @@ func Check(p model.Process) Presence {
 	switch {
 	case err == nil && e.Start == p.Start && !e.zombie:
 		return Alive
-	case err == nil, errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH):
+	case err == nil, errors.Is(unix.Kill(p.PID, 0), syscall.ESRCH):
 		return Gone
 	}
 	return Unseen

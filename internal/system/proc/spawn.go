@@ -7,9 +7,8 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // awaited holds the children whose exit status belongs to a call to Wait.
@@ -50,7 +49,7 @@ func ReapOrphans() {
 	defer awaited.Unlock()
 	for _, e := range snapshot() {
 		if e.zombie && e.Parent == os.Getpid() && !awaited.pids[e.PID] {
-			_, _ = syscall.Wait4(e.PID, nil, syscall.WNOHANG, nil)
+			unix.Reap(e.PID)
 		}
 	}
 }

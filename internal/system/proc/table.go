@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Family returns the living processes that root picks, and their descendants.
@@ -123,7 +124,7 @@ func End(ctx context.Context, root func(Entry) bool, grace time.Duration) []Entr
 	family := look()
 	if grace > 0 {
 		signalAll(family, syscall.SIGTERM)
-		signalAll(family, syscall.SIGCONT)
+		signalAll(family, unix.SIGCONT)
 		for end := time.Now().Add(grace); len(family) > 0 && ctx.Err() == nil && time.Now().Before(end); family = look() {
 			time.Sleep(10 * time.Millisecond)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // The descriptors that Run gives a keeper.
@@ -23,10 +24,10 @@ const (
 // Keep is the process between Run and its command. It confines the command, and
 // outlives a kill of Run's process to end all that the command started.
 func Keep(ctx context.Context, argv []string) error {
-	syscall.CloseOnExec(ordersFD)
-	syscall.CloseOnExec(reportFD)
+	unix.CloseOnExec(ordersFD)
+	unix.CloseOnExec(reportFD)
 	// Signals for the command come with the orders. Caught ones are not inherited, as ignored ones would be.
-	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
+	for _, sig := range []os.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2} {
 		if !signal.Ignored(sig) {
 			signal.Notify(make(chan os.Signal, 1), sig)
 		}
@@ -80,7 +81,7 @@ func (o orders) keep(ctx context.Context, argv []string, input *json.Decoder) re
 // reap keeps an adopted process that has died from looking alive to one that waits for it.
 func reap() {
 	died := make(chan os.Signal, 1)
-	signal.Notify(died, syscall.SIGCHLD)
+	signal.Notify(died, unix.SIGCHLD)
 	for {
 		proc.ReapOrphans()
 		<-died

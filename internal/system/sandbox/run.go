@@ -14,6 +14,7 @@ import (
 
 	"github.com/backstay/backstay/internal/system/child"
 	"github.com/backstay/backstay/internal/system/proc"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Command is what to run in a view.
@@ -109,7 +110,7 @@ func attend(ctx context.Context, keeper *exec.Cmd, signals <-chan os.Signal, ord
 			return stopped
 		case sig := <-signals:
 			number, _ := sig.(syscall.Signal)
-			stopped = stopped || number != syscall.SIGUSR1 && number != syscall.SIGUSR2
+			stopped = stopped || number != unix.SIGUSR1 && number != unix.SIGUSR2
 			if !child.SentByTerminal(number) {
 				_, _ = fmt.Fprintln(orders, int(number))
 			}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Open gives a file under its lock, which ends when the file is closed. It makes the file and its folder.
@@ -21,7 +23,7 @@ func Open(path string) (*os.File, error) {
 	}
 	// A holder that is frozen must not hold up the rest.
 	for giveUp := time.Now().Add(time.Second); err == nil; time.Sleep(time.Millisecond) {
-		if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			return file, nil
 		}
 		if (errors.Is(err, syscall.EWOULDBLOCK) || errors.Is(err, syscall.EINTR)) && time.Now().Before(giveUp) {
