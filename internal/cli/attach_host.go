@@ -58,18 +58,27 @@ func listChanges(heading string, changes []hook.Change) string {
 	return strings.Join(lines, "\n")
 }
 
-func ownLauncher() (l hook.Launcher, err error) {
-	if l.Binary, err = os.Executable(); err != nil {
-		return l, err
+// lastingSelf is the path of this program, for users that start it much later.
+func lastingSelf(users string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
 	}
-	if strings.Contains(l.Binary, "/go-build") {
-		return l, fmt.Errorf("this backstay is a temporary build (%s), and hooks need one that stays.\nInstall it first: go install ./cmd/backstay", l.Binary)
+	if strings.Contains(self, "/go-build") {
+		return "", fmt.Errorf("this backstay is a temporary build (%s), and %s need one that stays.\nInstall it first: go install ./cmd/backstay", self, users)
 	}
 	// A package manager's link outlives the versioned file that it points to.
 	if onPath, err := exec.LookPath("backstay"); err == nil && filepath.IsAbs(onPath) {
-		if target, err := filepath.EvalSymlinks(onPath); err == nil && target == l.Binary {
-			l.Binary = onPath
+		if target, err := filepath.EvalSymlinks(onPath); err == nil && target == self {
+			return onPath, nil
 		}
+	}
+	return self, nil
+}
+
+func ownLauncher() (l hook.Launcher, err error) {
+	if l.Binary, err = lastingSelf("hooks"); err != nil {
+		return l, err
 	}
 	// A host that starts from a launcher does not have this shell's variables.
 	if os.Getenv("BACKSTAY_HOME") != "" || os.Getenv("XDG_STATE_HOME") != "" {

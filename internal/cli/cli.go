@@ -20,12 +20,14 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/child"
+	"github.com/backstay/backstay/internal/system/manager"
 )
 
 // app is one invocation.
 type app struct {
 	dir, agent string
 	asJSON     bool
+	manager    *manager.Link
 }
 
 // Main runs the command line and returns the exit code.
@@ -38,6 +40,9 @@ func Main(args []string) int {
 	}
 	return codeOf(err)
 }
+
+// Commands is the whole tree, for the program that writes the man pages.
+func Commands() *cobra.Command { return (&app{}).root() }
 
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
@@ -65,7 +70,7 @@ enforces that. See it work: backstay demo`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.notify(), a.pruneRecord(), a.migrate()}},
+		{"Set up", []*cobra.Command{a.demo(), a.init(), a.apply(), a.attach(), a.detach(), a.doctor(), a.service(), a.notify(), a.pruneRecord(), a.migrate()}},
 		{"Act", []*cobra.Command{a.run(), a.handover(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
 		{"Look", []*cobra.Command{a.status(), a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
@@ -85,7 +90,13 @@ enforces that. See it work: backstay demo`,
 	return root
 }
 
+// release is set by the linker, as the source of a release need not be a checkout.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -15,6 +15,8 @@ import (
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/supervisor"
+	"github.com/backstay/backstay/internal/system/manager"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 func (a *app) run() *cobra.Command {
@@ -36,6 +38,7 @@ Exit codes:
   126/127  the agent could not be started
   130      stopped by Ctrl-C`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			c.Manager = manager.Take()
 			const shortest = 50 * time.Millisecond
 			if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
 				return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
@@ -110,6 +113,8 @@ func supervise(ctx context.Context, e *engine.Engine, c supervisor.Config) (code
 	return supervisor.Run(ctx, e, c)
 }
 
+var errNoCommand = errors.New("there is no command to run.\nGive one after --, or set command under [agent] in backstay.toml and run: backstay apply")
+
 // completeRun fills in what the flags left to the pinned configuration.
 func (a *app) completeRun(c *supervisor.Config, e record, args []string) (err error) {
 	pinned := e.Settings()
@@ -118,8 +123,9 @@ func (a *app) completeRun(c *supervisor.Config, e record, args []string) (err er
 		c.Argv, c.Dir, err = pinned.Command, e.Root(), nil
 	}
 	if len(c.Argv) == 0 {
-		return errors.New("there is no command to run.\nGive one after --, or set command under [agent] in backstay.toml and run: backstay apply")
+		return errNoCommand
 	}
+	c.Relayed = catch(unix.SIGUSR1, unix.SIGUSR2)
 	if c.Health == "" {
 		c.Health = pinned.Health
 	}

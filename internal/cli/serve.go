@@ -14,6 +14,7 @@ import (
 	"github.com/backstay/backstay/internal/doors/gateway"
 	"github.com/backstay/backstay/internal/doors/listener"
 	"github.com/backstay/backstay/internal/engine"
+	"github.com/backstay/backstay/internal/system/manager"
 )
 
 const addServeTable = `Add listen = "127.0.0.1:7807" under [serve] in backstay.toml, and run: backstay apply`
@@ -33,6 +34,7 @@ speaks plain HTTP, so put a proxy with TLS in front of it. SIGTERM or Ctrl-C sto
 With --api it serves the API instead, for every agent of the store, and needs no workspace.`,
 		Args: noArguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.manager = manager.Take()
 			if api.address != "" {
 				return a.serveAPI(cmd, api)
 			}
@@ -52,7 +54,7 @@ With --api it serves the API instead, for every agent of the store, and needs no
 			if gatewayAt = cmp.Or(gatewayAt, e.Config().Gateway.WithDefaults().Listen); env {
 				return printGatewayVariables(cmd, e, gatewayAt)
 			}
-			return serveOn(cmd.Context(), e, cmp.Or(listen, e.Serve().Listen), gatewayAt)
+			return a.serveOn(cmd.Context(), e, cmp.Or(listen, e.Serve().Listen), gatewayAt)
 		},
 	}
 	cmd.Flags().StringVar(&listen, "listen", "", "serve the page on `HOST:PORT` instead; links keep the pinned address")
@@ -74,7 +76,7 @@ func printGatewayVariables(cmd *cobra.Command, e *engine.Engine, address string)
 	return nil
 }
 
-func serveOn(ctx context.Context, e *engine.Engine, pageAt, gatewayAt string) (err error) {
+func (a *app) serveOn(ctx context.Context, e *engine.Engine, pageAt, gatewayAt string) (err error) {
 	if pageAt == "" && !e.Config().HasGateway() {
 		return errors.New("no address to listen on is pinned, and no [[model]] or [[api]].\n" + addServeTable)
 	}
@@ -100,6 +102,7 @@ func serveOn(ctx context.Context, e *engine.Engine, pageAt, gatewayAt string) (e
 	}
 	var keeping sync.WaitGroup
 	keeping.Go(func() { keeperOf(e).Keep(ctx) })
+	keeping.Go(func() { a.manager.Attend(ctx, func() { e.HasLetters(ctx) }) })
 	err = listener.Serve(ctx, e, page, tell)
 	stop()
 	keeping.Wait()

@@ -76,6 +76,7 @@ func (a *app) serveAPI(cmd *cobra.Command, f apiFlags) error {
 	defer work.Wait()
 	defer stop()
 	work.Go(func() { tending.Work(ctx) })
+	work.Go(func() { a.manager.Attend(ctx, func() { _ = fleet.Ready(ctx) }) })
 	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("serving", "url", address) // at any level, as the port may have been left to the system
 	return server.Serve(ctx, l)
 }

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/backstay/backstay/internal/system/proc"
 )
 
 // Reflogs asks git what moved HEAD, once for each folder. It only reads.
@@ -79,7 +81,7 @@ func git(ctx context.Context, dir, input string, args ...string) []string {
 	// A partial clone must not go to the network for a blob.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "GIT_") }), "GIT_NO_LAZY_FETCH=1")
 	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.Output()
+	out, err := proc.Output(cmd)
 	if err != nil {
 		return nil
 	}

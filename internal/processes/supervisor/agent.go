@@ -40,6 +40,9 @@ func (s *supervisor) startOnce(first bool) *failure {
 	s.briefJanitor(model.Process{})
 	s.terminal.Save()
 	s.stops.lendTerminal()
+	for len(s.Relayed) > 0 { // they came when there was no agent, and would kill one that has yet to set its handlers
+		<-s.Relayed
+	}
 	cmd, process, err := s.spawn(signs)
 	if err != nil {
 		s.stops.reclaimTerminal()
@@ -53,7 +56,7 @@ func (s *supervisor) startOnce(first bool) *failure {
 	}()
 	stopFiring := s.fireBeside()
 	var f *failure
-	if err := s.attend(reaped, signs); err != nil {
+	if err := s.attend(process, reaped, signs); err != nil {
 		s.stops.reclaimTerminal()
 		f = &failure{err: err, restartable: !errors.Is(err, context.Cause(s.stops.soft))}
 	} else {
@@ -124,7 +127,7 @@ func (s *supervisor) spawn(signs *signs) (*exec.Cmd, model.Process, error) {
 }
 
 // attend waits until the agent exits. An error says that it hung, or must be stopped.
-func (s *supervisor) attend(exited <-chan struct{}, signs *signs) error {
+func (s *supervisor) attend(agent model.Process, exited <-chan struct{}, signs *signs) error {
 	ctx := s.stops.soft
 	hung := make(chan string, 2)
 	defer background(ctx, s.reconcileLoop)()
@@ -132,19 +135,28 @@ func (s *supervisor) attend(exited <-chan struct{}, signs *signs) error {
 	defer background(ctx, func(ctx context.Context) { s.watchSilence(ctx, signs, hung) })()
 	ordered := make(chan error, 1)
 	defer background(ctx, func(ctx context.Context) { s.watchOrders(ctx, ordered) })()
-	select {
-	case order := <-ordered:
-		return order
-	case why := <-hung:
-		return errors.New("the agent hung: " + why)
-	case <-ctx.Done():
-	case <-exited:
-		if ctx.Err() == nil && s.run.Halted(ctx) { // a host that is told to stop exits 0
-			return errLooping
+	for ticks := s.Manager.Ticks(); ; {
+		select {
+		case <-ticks:
+			s.pet()
+			continue
+		case sig := <-s.Relayed:
+			number, _ := sig.(syscall.Signal)
+			proc.Signal(agent, number)
+			continue
+		case order := <-ordered:
+			return order
+		case why := <-hung:
+			return errors.New("the agent hung: " + why)
+		case <-ctx.Done():
+		case <-exited:
+			if ctx.Err() == nil && s.run.Halted(ctx) { // a host that is told to stop exits 0
+				return errLooping
+			}
 		}
+		// A service manager signals the agent too, and its exit 0 then finishes no task.
+		return context.Cause(ctx)
 	}
-	// A service manager signals the agent too, and its exit 0 then finishes no task.
-	return context.Cause(ctx)
 }
 
 // judge says what an exit means for the run.

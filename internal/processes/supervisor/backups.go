@@ -14,6 +14,7 @@ func (s *supervisor) backUp() (stop func()) {
 		}
 	}()
 	return func() {
+		defer s.allow(longStep)()
 		close(stopping)
 		<-done
 	}

@@ -23,6 +23,7 @@ func (s *supervisor) arrive() error {
 	if s.engine == nil || s.hasArrived() {
 		return nil
 	}
+	defer s.allow(longStep)()
 	told, err := s.direct.Arrive(s.stops.soft, s.KeepFiles)
 	if err != nil {
 		return err
@@ -120,7 +121,7 @@ func (s *supervisor) comeBack(ctx context.Context) error {
 		if !errors.Is(err, model.ErrStore) {
 			return nil
 		}
-		if err := sleep(ctx, s.retryEvery()); err != nil {
+		if err := s.rest(ctx, s.retryEvery()); err != nil {
 			return err
 		}
 	}
@@ -128,7 +129,7 @@ func (s *supervisor) comeBack(ctx context.Context) error {
 
 // awaitSuccessor leaves the lease to a standby for one lease time.
 func (s *supervisor) awaitSuccessor(ctx context.Context) (taken bool) {
-	for end := time.Now().Add(max(s.Lease, time.Second)); time.Now().Before(end) && sleep(ctx, s.retryEvery()) == nil; {
+	for end := time.Now().Add(max(s.Lease, time.Second)); time.Now().Before(end) && s.rest(ctx, s.retryEvery()) == nil; {
 		if taken, _ := s.run.Succeeded(ctx); taken {
 			return true
 		}
@@ -160,7 +161,7 @@ func (s *supervisor) goOn(cause error) (again bool, err error) {
 	fenced := s.lostLease()
 	s.run.StepDown()
 	for errors.Is(s.agent.RecordOwnDead(ctx), model.ErrStore) {
-		if err := sleep(ctx, s.retryEvery()); err != nil {
+		if err := s.rest(ctx, s.retryEvery()); err != nil {
 			return false, err
 		}
 	}

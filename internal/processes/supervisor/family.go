@@ -3,6 +3,7 @@ package supervisor
 import (
 	"os"
 
+	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/proc"
 )
@@ -26,9 +27,11 @@ func foundFamily(t model.Trace, janitor model.Process) func(proc.Entry) bool {
 	before, marked := proc.BrandOn(os.Getpid()), ofRun(t)
 	branded := proc.Brand(t.Brand).PutOn(os.Getpid())
 	proc.AdoptOrphans()
+	// In a container, whatever is started from outside leaves its orphans to the first process.
+	shared := len(bystanders) > 0 || os.Getpid() == 1 && !failpoint.Off(failpoint.Visitors)
 	spared := func(p proc.Entry) bool {
 		// A bystander's orphans are adopted too, but have not inherited the brand.
-		return p.Process == janitor || bystanders[p.Process] || len(bystanders) > 0 && branded && proc.BrandOn(p.PID) == before
+		return p.Process == janitor || bystanders[p.Process] || shared && branded && proc.BrandOn(p.PID) == before
 	}
 	return func(p proc.Entry) bool { return isChild(p) && !spared(p) || marked(p) }
 }

@@ -70,6 +70,7 @@ func (s *supervisor) fireBeside() (stop func(finished bool)) {
 		if finish(); !finished {
 			abandon()
 		}
+		defer s.allow(whileItRuns)()
 		<-done
 	}
 }

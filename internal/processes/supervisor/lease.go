@@ -20,8 +20,10 @@ func (s *supervisor) retryEvery() time.Duration { return min(s.Lease/8, 100*time
 // renew also hears of a handover, and goes on renewing while that is carried out.
 func (s *supervisor) renew(ctx context.Context, renewed chan<- time.Time) {
 	sent := s.run.Held().Asked
+	defer s.renewing.Store(nil)
 	for warned := false; sleep(ctx, max(time.Until(sent.Add(s.Lease/3)), s.retryEvery())) == nil; {
 		now := time.Now()
+		s.renewing.Store(&now)
 		err := s.run.Renew(ctx)
 		if errors.Is(err, engine.ErrAskedToLeave) {
 			s.stops.stop(err)
@@ -41,6 +43,7 @@ func (s *supervisor) renew(ctx context.Context, renewed chan<- time.Time) {
 			s.Tell("the lease could not be renewed: " + err.Error())
 		}
 		warned = err != nil
+		s.renewing.Store(nil)
 	}
 }
 

@@ -15,11 +15,13 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/processes/postman"
 	"github.com/backstay/backstay/internal/pure/backoff"
+	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
 	"github.com/backstay/backstay/internal/system/atomicfile"
 	"github.com/backstay/backstay/internal/system/child"
+	"github.com/backstay/backstay/internal/system/manager"
 	"github.com/backstay/backstay/internal/system/proc"
 )
 
@@ -51,6 +53,9 @@ type Config struct {
 	// Janitor is a command that calls Janitor for the same agent.
 	Janitor []string
 	Signals <-chan os.Signal
+	// Relayed are signals for the agent itself.
+	Relayed <-chan os.Signal
+	Manager *manager.Link
 	Tell    func(string)
 }
 
@@ -79,6 +84,9 @@ type supervisor struct {
 	// family picks the agent's processes, once the first tenure has begun.
 	family atomic.Pointer[func(proc.Entry) bool]
 
+	// renewing is when the renewal that is under way began.
+	renewing atomic.Pointer[time.Time]
+
 	// arrived is closed once the workspace is the agent's present one.
 	arrived chan struct{}
 	// cutOff is set when a tenure has run out of time to renew.
@@ -92,6 +100,13 @@ type supervisor struct {
 }
 
 func (s *supervisor) serve(ctx context.Context) (code int, err error) {
+	if err := proc.CheckTable(); err != nil {
+		return 0, err
+	}
+	if failpoint.Off(failpoint.Watchdog) {
+		defer s.allow(whileItRuns)()
+	}
+	defer background(ctx, reapOrphans)() // a container's first process gets orphans as a standby too
 	s.terminal, s.passed = child.JobTerminal(), make(chan struct{}, 1)
 	whole := watchStops(ctx, s.Signals)
 	defer whole.close()
@@ -136,7 +151,7 @@ func (s *supervisor) hold(ctx context.Context) (err error) {
 	stopRenewing := background(ctx, func(ctx context.Context) { s.renew(ctx, renewed) })
 	finished := false
 	if err = s.takeCharge(); err == nil {
-		defer background(ctx, reapOrphans)()
+		s.Manager.Ready()
 		finished, err = s.work(ctx)
 	}
 	stopWatching()
@@ -163,6 +178,7 @@ func (s *supervisor) work(ctx context.Context) (finished bool, err error) {
 	} else {
 		finished, err = s.supervise()
 	}
+	defer s.allow(longStep)()
 	stopKeeping()
 	stopSharing()
 	stopSaving()
@@ -227,7 +243,8 @@ func (s *supervisor) acquire() (err error) {
 			s.Tell("standing by: " + firstLine(err))
 		}
 		wasGated = gated
-		if err := sleep(s.stops.soft, min(s.Lease/4, 250*time.Millisecond)); err != nil {
+		s.Manager.Ready()
+		if err := s.rest(s.stops.soft, min(s.Lease/4, 250*time.Millisecond)); err != nil {
 			return err
 		}
 	}
@@ -244,6 +261,8 @@ func (s *supervisor) takeCharge() (err error) {
 	}
 	if dead := s.run.Held().Predecessor; dead != nil {
 		s.janitor.send(orders{Epoch: dead.Epoch, Trace: dead.Holder, Drain: s.Drain})
+		s.Manager.Ready() // the drain may outlast the time that a start is given
+		defer s.allow(s.Drain)()
 		drain(s.stops.hard, s.agent, dead.Epoch, s.Drain, s.Tell)
 		s.end(ofRun(dead.Holder), 0)
 	}
@@ -300,7 +319,7 @@ func (s *supervisor) supervise() (finished bool, err error) {
 		}
 		s.Tell(restartNews(failure, delay))
 		_ = s.run.Announce(s.stops.soft, model.TopicRestart, restartNews(failure, delay))
-		if err := sleep(s.stops.soft, delay); err != nil {
+		if err := s.rest(s.stops.soft, delay); err != nil {
 			return false, err
 		}
 	}
@@ -323,6 +342,7 @@ func restartNews(f *failure, delay time.Duration) string {
 // prepare settles what it can and writes the brief. The epoch moves last, so
 // that until then anything left of the last start still finds its run stopping.
 func (s *supervisor) prepare(first bool) error {
+	defer s.allow(longStep)()
 	if err := s.arrive(); err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ func (s *supervisor) tearDown(f *failure) {
 	if f != nil && f.exit != nil && f.restartable {
 		grace = 0 // what a crashed agent left has nobody to shut down for
 	}
+	defer s.allow(s.Drain + grace)()
 	ctx := context.WithoutCancel(s.stops.soft)
 	if s.cutOff.Load() {
 		<-s.ended

@@ -54,7 +54,7 @@ func (s *supervisor) waitOut(obstacle engine.Obstacle, lead string) (waited bool
 	ctx := s.stops.soft
 	for told := (engine.Holdup{}); ; waited = true {
 		if obstacle.Key != "" || waited {
-			_, _ = s.reconciler.Pass(ctx)
+			_ = s.settle(ctx)
 		}
 		holdup, err := s.agent.Holdup(ctx, obstacle)
 		// This comes second, as the no that ends a holdup can end the task with it.
@@ -73,7 +73,7 @@ func (s *supervisor) waitOut(obstacle engine.Obstacle, lead string) (waited bool
 			_ = s.run.Enter(ctx, model.Held, "waiting for "+told.For+" on "+told.On)
 			s.Tell(lead + " for " + told.For + ".\n" + strings.TrimSpace(told.Advice))
 		}
-		if err := sleep(ctx, personEvery); err != nil {
+		if err := s.rest(ctx, personEvery); err != nil {
 			return true, err
 		}
 	}

@@ -149,7 +149,7 @@ func choosesAgent(c shell.Command, line string) bool {
 // forOperators reports whether only a person may run the subcommand.
 func forOperators(subcommand string, rules policy.Rules) bool {
 	switch subcommand {
-	case "approve", "deny", "answer", "grant", "revoke", "resume", "apply", "init", "detach", "serve", "memory forget", "restore":
+	case "approve", "deny", "answer", "grant", "revoke", "resume", "apply", "init", "detach", "serve", "service", "memory forget", "restore":
 		return true
 	case "resolve":
 		return !slices.ContainsFunc(rules, func(r policy.Rule) bool { return r.SelfResolve })

@@ -6,6 +6,8 @@ package proc
 import (
 	"errors"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -47,6 +49,15 @@ var self = sync.OnceValue(func() model.Process {
 
 // Self identifies this process.
 func Self() model.Process { return self() }
+
+// CheckTable fails if the process table numbers processes otherwise than signals do,
+// as in a PID namespace that has kept the /proc of another.
+func CheckTable() error {
+	if own, err := os.Readlink("/proc/self"); runtime.GOOS == "linux" && (err != nil || own != strconv.Itoa(os.Getpid())) {
+		return errors.New("/proc is missing or is another PID namespace's, so an agent's processes could not be told from others.\nMount one for this namespace, as with: unshare --pid --fork --mount-proc")
+	}
+	return nil
+}
 
 func local(pid int, start uint64) model.Process {
 	p := here()

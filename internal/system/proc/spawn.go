@@ -1,12 +1,14 @@
 package proc
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
 
+	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/system/unix"
 )
@@ -43,8 +45,22 @@ func Wait(cmd *exec.Cmd) error {
 	return err
 }
 
+// Output is cmd.Output for a process that may reap orphans, and would take cmd for one.
+func Output(cmd *exec.Cmd) ([]byte, error) {
+	var out bytes.Buffer
+	cmd.Stdout = &out
+	_, err := Start(cmd)
+	if err == nil {
+		err = Wait(cmd)
+	}
+	return out.Bytes(), err
+}
+
 // ReapOrphans collects the dead children that this process adopted.
 func ReapOrphans() {
+	if failpoint.Off(failpoint.Reaping) {
+		return
+	}
 	awaited.Lock()
 	defer awaited.Unlock()
 	for _, e := range snapshot() {

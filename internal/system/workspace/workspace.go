@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/backstay/backstay/internal/system/proc"
 )
 
 // Canonical is the one spelling of a folder that the store knows it by.
@@ -126,7 +128,7 @@ func Commit(ctx context.Context, dir string) string {
 		}
 		if head == "" {
 			// The ref is packed, or kept in a reftable. Starting git costs milliseconds.
-			out, _ := exec.CommandContext(ctx, "git", "-C", folder, "rev-parse", "--quiet", "--verify", "HEAD").Output()
+			out, _ := proc.Output(exec.CommandContext(ctx, "git", "-C", folder, "rev-parse", "--quiet", "--verify", "HEAD"))
 			head = strings.TrimSpace(string(out))
 		}
 		return head
