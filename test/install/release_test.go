@@ -77,7 +77,7 @@ func snapshot(t *testing.T) (dist, version string) {
 	dir := t.TempDir()
 	config := read(t, filepath.Join(checkout, ".goreleaser.yaml"))
 	for from, to := range map[string]string{
-		`dist: dist`: "dist: " + dir + "/dist", ` \.manual`: " " + dir + "/manual", `flags: \[-trimpath\]`: "",
+		`dist: dist`: "dist: " + dir + "/dist", `flags: \[-trimpath\]`: "",
 		`targets: .*`: "targets: [linux_" + runtime.GOARCH + "]",
 	} {
 		changed := regexp.MustCompile(from).ReplaceAllLiteralString(config, to)
@@ -133,8 +133,8 @@ func TestReleaseWorksForANewcomer(t *testing.T) {
 	t.Run("completions", func(t *testing.T) {
 		rig.Need(t, "bash", "zsh", "fish")
 		sh, share := newcomer(t, root+"/usr/bin"), root+"/usr/share"
-		sh(`fish --no-config -c 'source ` + share + `/fish/vendor_completions.d/backstay.fish; complete -C "backstay service un"'`).Want(0, "uninstall")
-		sh(`bash -c '. ` + share + `/bash-completion/completions/backstay; complete -p backstay'`).Want(0, "__start_backstay")
-		sh(`zsh -fc 'fpath+=` + share + `/zsh/vendor-completions; autoload compinit; compinit -u; autoload +X $_comps[backstay]; which _backstay'`).Want(0, "__complete")
+		sh(`fish --no-config -c 'source `+share+`/fish/vendor_completions.d/backstay.fish; complete -C "backstay service un"'`).Want(0, "uninstall")
+		sh(`bash -c '. `+share+`/bash-completion/completions/backstay; complete -p backstay'`).Want(0, "__start_backstay")
+		sh(`zsh -fc 'fpath+=`+share+`/zsh/vendor-completions; autoload compinit; compinit -u; autoload +X $_comps[backstay]; which _backstay'`).Want(0, "__complete")
 	})
 }

@@ -36,7 +36,7 @@ func oddWorld(t *testing.T) (w *rig.World, binary string) {
 	w = rig.Bare(t)
 	base := w.Dir
 	w.Dir, w.Home, w.User, binary = filepath.Join(base, "w"+odd), filepath.Join(base, "s"+odd), filepath.Join(base, "h"+oddLine), filepath.Join(base, "b"+odd, "backstay")
-	must(t, os.Mkdir(w.Dir, 0o700))
+	must(t, os.MkdirAll(w.Dir, 0o700))
 	write(t, binary, read(t, rig.Binary()), 0o755)
 	w = w.With("HOME="+w.User, "BACKSTAY_HOME="+w.Home)
 	w.Backstay("init", "--name", "odd").Want(0)

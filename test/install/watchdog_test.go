@@ -119,7 +119,7 @@ func (m *managed) blocked(flags ...string) {
 func TestStuckSupervisorStopsPetting(t *testing.T) {
 	t.Parallel()
 	for name, stick := range map[string]func(*managed){
-		"in its loop": func(m *managed) { m.Write("crash", "") },
+		"in its loop":  func(m *managed) { m.Write("crash", "") },
 		"in a renewal": func(m *managed) { m.T.Cleanup(m.LockStore()) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -38,18 +38,22 @@ func build(script string) func() error {
 
 var buildPython = build(`
 cp "$ROOT/test/language/driver.py" .
-"$BACKSTAY_TEST_PYTHON" -m pip wheel -q --no-index --no-build-isolation --no-cache-dir "$ROOT/clients/python"
+(cd "$ROOT/clients/python" && "$BACKSTAY_TEST_PYTHON" -c 'import sys, flit_core.buildapi as b; b.build_sdist(sys.argv[1])' "$OLDPWD")
+"$BACKSTAY_TEST_PYTHON" -m pip wheel -q --no-index --no-build-isolation --no-cache-dir backstay-*.tar.gz
 "$BACKSTAY_TEST_PYTHON" -m pip install -q --no-index --target site backstay-*.whl
-test -e site/backstay/py.typed`)
+test -e site/backstay/py.typed
+cmp "$ROOT/LICENSE" site/backstay-*.dist-info/licenses/LICENSE`)
 
 var buildNode = build(`
 mkdir package
 cp "$ROOT/test/language/driver.js" .
-cd "$ROOT/clients/typescript" && cp -R src package.json tsconfig.json "$OLDPWD/package" && cd "$OLDPWD"
+cd "$ROOT/clients/typescript" && cp -R src LICENSE README.md package.json tsconfig.json "$OLDPWD/package" && cd "$OLDPWD"
 ln -s "$BACKSTAY_TEST_TYPESCRIPT/node_modules" package/
 (cd package && npm pack --offline --pack-destination ..)
 echo '{"type": "module"}' >package.json
-npm install --offline --no-audit --no-fund ./backstay-*.tgz`)
+npm install --offline --no-audit --no-fund ./backstay-*.tgz
+test -e node_modules/backstay/dist/index.d.ts
+cmp "$ROOT/LICENSE" node_modules/backstay/LICENSE`)
 
 // python gives the interpreter, which finds the client through site.
 func python(t *testing.T) string {
