@@ -22,6 +22,7 @@ archives:
     builds_info: &root { owner: root, group: root, mtime: "{{ .CommitDate }}" }
     files:
       - { src: LICENSE, info: *root }
+      - { src: .manual/THIRD-PARTY-LICENSES, strip_parent: true, info: *root }
       - { src: README.md, info: *root }
       - { src: docs, info: *root }
       - { src: .manual/completions/*, dst: completions, strip_parent: true, info: *root }
@@ -47,6 +48,7 @@ nfpms:
       - { src: .manual/completions/_backstay, dst: /usr/share/zsh/site-functions/_backstay, packager: rpm }
       - { src: LICENSE, dst: /usr/share/doc/backstay/copyright, packager: deb }
       - { src: LICENSE, dst: /usr/share/licenses/backstay/LICENSE, packager: rpm, type: license }
+      - { src: .manual/THIRD-PARTY-LICENSES, dst: /usr/share/doc/backstay/THIRD-PARTY-LICENSES }
       - { src: README.md, dst: /usr/share/doc/backstay/README.md }
       - { src: docs, dst: /usr/share/doc/backstay/docs, type: tree }
 

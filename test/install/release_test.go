@@ -107,7 +107,7 @@ func TestReleaseWorksForANewcomer(t *testing.T) {
 	t.Run("archive", func(t *testing.T) {
 		dir := openDir(t)
 		tool(t, dir, nil, "tar", "xf", one(t, dist, "*.tar.gz"))
-		for _, name := range []string{"LICENSE", "docs/install.md", "completions/_backstay", "man/man1/backstay-do.1.gz"} {
+		for _, name := range []string{"LICENSE", "THIRD-PARTY-LICENSES", "docs/install.md", "completions/_backstay", "man/man1/backstay-do.1.gz"} {
 			one(t, dir, "*", name)
 		}
 		wantDemo(t, one(t, dir, "backstay_*"), version)

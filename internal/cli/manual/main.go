@@ -1,4 +1,4 @@
-// Command manual writes the man pages and the shells' completions for a release:
+// Command manual writes a release's man pages, completions and others' licences:
 //
 //	go run ./internal/cli/manual DIR VERSION DATE
 package main
@@ -43,7 +43,9 @@ func write(dir string, e edition) error {
 			return err
 		}
 	}
-	return errors.Join(
+	licences, err := notices()
+	return errors.Join(err,
+		os.WriteFile(filepath.Join(dir, "THIRD-PARTY-LICENSES"), licences, 0o644),
 		root.GenBashCompletionFileV2(filepath.Join(completions, "backstay.bash"), true),
 		root.GenZshCompletionFile(filepath.Join(completions, "_backstay")),
 		root.GenFishCompletionFile(filepath.Join(completions, "backstay.fish"), true))
