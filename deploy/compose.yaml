@@ -25,8 +25,9 @@ x-workspace: &workspace
 
 x-agent: &agent
   <<: *workspace
+  # It joins once, as a later init would pin whatever the agent has made of backstay.toml.
   # After the exec, backstay is the container's first process.
-  entrypoint: [sh, -c, "backstay init --share && exec backstay run --standby"]
+  entrypoint: [sh, -ec, "[ -e ~/joined ] || { backstay init --share; touch ~/joined; }; exec backstay run --standby"]
   # Docker cannot be told that exit 118 is final, so restarts are counted.
   restart: on-failure:3
   # The time for actions in flight, the agent's own end and the last checkpoint.
@@ -61,7 +62,7 @@ services:
       interval: 2s
       start_period: 1m
 
-  # It makes the schema, and pins the rules of a new agent.
+  # It makes the schema, and pins the rules that are in the image.
   setup:
     <<: *workspace
     command: [init, --share]

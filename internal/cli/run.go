@@ -39,17 +39,7 @@ Exit codes:
   130      stopped by Ctrl-C`,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			c.Manager = manager.Take()
-			const shortest = 50 * time.Millisecond
-			if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
-				return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
-			}
-			if cmd.Flags().Changed("task") && c.Task == "" {
-				return usage(cmd, "--task is empty, and the run would have no scope")
-			}
-			if c.MaxRestarts < 0 {
-				return usage(cmd, "--max-restarts cannot be negative")
-			}
-			return nil
+			return checkRunFlags(cmd, c)
 		},
 		RunE: a.withRecord(func(ctx context.Context, r record, args []string) error {
 			if err := introduce(ctx, r); err != nil {
@@ -98,6 +88,20 @@ Exit codes:
 	f.Var(spanOf(&c.HealthEvery, 10*time.Second), "health-every", "the time between health checks")
 	f.Var(spanOf(&c.Silence, 0), "silence", "restart the agent after this long with no output, backstay call or heartbeat")
 	return cmd
+}
+
+func checkRunFlags(cmd *cobra.Command, c supervisor.Config) error {
+	const shortest = 50 * time.Millisecond
+	if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
+		return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
+	}
+	if cmd.Flags().Changed("task") && c.Task == "" {
+		return usage(cmd, "--task is empty, and the run would have no scope")
+	}
+	if c.MaxRestarts < 0 {
+		return usage(cmd, "--max-restarts cannot be negative")
+	}
+	return nil
 }
 
 // supervise runs the agent, behind a gateway of its own if one is configured.

@@ -62,12 +62,17 @@ func TestFleetsCommandsFailOver(t *testing.T) {
 	if published := project.Services["server"].Ports; strings.Count(config, `"published"`) != 1 || published[0].HostIP != "127.0.0.1" || strings.Contains(config, `"host_ip": "0`) {
 		t.Errorf("a port with no TLS is published beyond loopback:\n%s", config)
 	}
+	volumes := map[string]*rig.World{}
 	up := func(name, entrypoint string, more ...string) container {
-		s, w := project.Services[name], rig.Bare(t)
+		s, w := project.Services[name], volumes[name]
+		if w == nil || name == "setup" {
+			w = rig.Bare(t)
+			must(t, os.CopyFS(w.Dir, os.DirFS(filepath.Join(checkout, "deploy", "agent"))))
+			volumes[name] = w
+		}
 		for variable, value := range s.Environment {
 			w = w.With(variable + "=" + value)
 		}
-		must(t, os.CopyFS(w.Dir, os.DirFS(filepath.Join(checkout, "deploy", "agent"))))
 		if s.Entrypoint == nil {
 			s.Entrypoint = []string{entrypoint}
 		}
@@ -105,6 +110,12 @@ func TestFleetsCommandsFailOver(t *testing.T) {
 	b.w.Await("the standby", func() bool { return strings.Contains(b.Stdout(), "started in epoch 2") || b.Ended() })
 	if want := "Hello from epoch 1\nstarted in epoch 1\nstarted in epoch 2\n"; b.Stdout() != want {
 		t.Fatalf("the standby printed %q, want %q\n%s\n%s", b.Stdout(), want, a.Stderr(), b.Stderr())
+	}
+	a.w.Write("backstay.toml", "[agent]\nname = 'example'\ncommand = ['loosened']\n")
+	a = up("agent-a", "backstay")
+	awaitSaid(a.w, a.Process, "standing by")
+	if !strings.Contains(a.Stderr(), "backstay apply") {
+		t.Errorf("a restart pinned the agent's own edit:\n%s", a.Stderr())
 	}
 	token := strings.TrimSpace(server.exec("backstay token create --scope operator").Want(0).Stdout)
 	rig.Bare(t).With("BACKSTAY_URL=http://127.0.0.1:"+ports[1], "BACKSTAY_TOKEN="+token).Backstay("--agent", "example", "status").Want(0, "greeting")

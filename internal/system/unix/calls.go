@@ -64,7 +64,7 @@ func Reap(pid int) { _, _ = sys.Wait4(pid, nil, sys.WNOHANG, nil) }
 func CloseOnExec(fd int)                   { sys.CloseOnExec(fd) }
 func Getpgrp() int                         { return sys.Getpgrp() }
 func SignalName(sig syscall.Signal) string { return sys.SignalName(sig) }
-func Sync()                                { syscall.Sync() } //nolint:errcheck // it returns nothing on Linux
+func Sync()                                { syscall.Sync() }
 func ParseDirent(data []byte, most int, names []string) (int, int, []string) {
 	return sys.ParseDirent(data, most, names)
 }
