@@ -73,8 +73,8 @@ func describeRun(s *service.Service, cmd *cobra.Command) error {
 }
 
 func checkServe(cmd *cobra.Command) error {
-	if cmd.Flags().Changed("env") {
-		return usage(cmd, "--env serves nothing, so it cannot be a service")
+	if cmd.Flags().Changed("env") || cmd.Flags().Changed("login") {
+		return usage(cmd, "with --env or --login it serves nothing, so it cannot be a service")
 	}
 	for _, name := range []string{"tls-cert", "tls-key"} {
 		if path := cmd.Flag(name).Value.String(); path != "" && !filepath.IsAbs(path) {
