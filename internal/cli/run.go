@@ -90,20 +90,6 @@ Exit codes:
 	return cmd
 }
 
-func checkRunFlags(cmd *cobra.Command, c supervisor.Config) error {
-	const shortest = 50 * time.Millisecond
-	if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
-		return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
-	}
-	if cmd.Flags().Changed("task") && c.Task == "" {
-		return usage(cmd, "--task is empty, and the run would have no scope")
-	}
-	if c.MaxRestarts < 0 {
-		return usage(cmd, "--max-restarts cannot be negative")
-	}
-	return nil
-}
-
 // supervise runs the agent, behind a gateway of its own if one is configured.
 func supervise(ctx context.Context, e *engine.Engine, c supervisor.Config) (code int, err error) {
 	if e.Config().HasGateway() {
@@ -155,4 +141,18 @@ func (a *app) janitor() *cobra.Command {
 			supervisor.Janitor(cmd.Context(), os.Stdin, func() (supervisor.Agent, error) { return a.openRecord(cmd.Context()) })
 		},
 	}
+}
+
+func checkRunFlags(cmd *cobra.Command, c supervisor.Config) error {
+	const shortest = 50 * time.Millisecond
+	if c.Lease < shortest || c.HealthEvery < shortest || c.Silence > 0 && c.Silence < shortest {
+		return usage(cmd, "--lease, --health-every and --silence must be at least %s", shortest)
+	}
+	if cmd.Flags().Changed("task") && c.Task == "" {
+		return usage(cmd, "--task is empty, and the run would have no scope")
+	}
+	if c.MaxRestarts < 0 {
+		return usage(cmd, "--max-restarts cannot be negative")
+	}
+	return nil
 }
