@@ -21,12 +21,14 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/system/child"
+	"github.com/backstay/backstay/internal/system/manager"
 )
 
 // app is one invocation.
 type app struct {
 	dir, agent string
 	asJSON     bool
+	manager    *manager.Link
 }
 
 // Main runs the command line and returns the exit code.
@@ -39,6 +41,9 @@ func Main(args []string) int {
 	}
 	return codeOf(err)
 }
+
+// Commands is the whole tree, for the program that writes the man pages.
+func Commands() *cobra.Command { return (&app{}).root() }
 
 // rootFor spares the commands that run for each tool call the making of all the others.
 func (a *app) rootFor(args []string) *cobra.Command {
@@ -63,6 +68,7 @@ enforces that. See it work: backstay demo`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return checkPlatform(cmd, os.Environ()) }
 	root.PersistentFlags().StringVarP(&a.dir, "dir", "C", "", "act as if started in `DIR`")
 	root.PersistentFlags().StringVar(&a.agent, "agent", "", "the agent's `NAME`, in place of the current folder's")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -82,7 +88,7 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Start here", []*cobra.Command{a.demo(), a.init(), a.attach(), a.status(), a.drill()}},
-		{"Set up", []*cobra.Command{a.apply(), a.detach(), a.doctor(), a.notify(), a.pruneRecord(), a.migrate()}},
+		{"Set up", []*cobra.Command{a.apply(), a.detach(), a.doctor(), a.service(), a.notify(), a.pruneRecord(), a.migrate()}},
 		{"Act", []*cobra.Command{a.run(), a.do(), a.try(), a.schedule(), a.heartbeat(), a.reconcile(), a.resolve(), a.compensate()}},
 		{"Look", []*cobra.Command{a.log(), a.brief(), a.search(), a.conversations(), a.explain(), a.grants(), a.decay(), a.plan()}},
 		{"Decide", []*cobra.Command{a.approve(), a.deny(), a.answer(), a.grant(), a.revoke(), a.pause(), a.resume(), a.escalate()}},
@@ -102,7 +108,13 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
+// release is set by the linker, as the source of a release need not be a checkout.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -94,6 +94,9 @@ func lookUp(words []string) (known bool, fault string) {
 	if err != nil || cmd == root {
 		return false, "no such command"
 	}
+	if i := slices.IndexFunc(rest, func(w string) bool { return w == "run" || w == "serve" }); i >= 0 && cmd.Name() == "install" {
+		return lookUp(rest[i:]) // a service is another command
+	}
 	cmd.InitDefaultHelpFlag()
 	for _, word := range rest {
 		name, isFlag := strings.CutPrefix(strings.Trim(word, "[]"), "--")

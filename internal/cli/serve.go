@@ -16,6 +16,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/manager"
 )
 
 const addServeTable = `Add listen = "127.0.0.1:7807" under [serve] in backstay.toml, and run: backstay apply`
@@ -38,6 +39,7 @@ on loopback only, if backstay.toml has a [[model]] or an [[api]].
 With --api it serves the API beside the console, and no gateway.`,
 		Args: noArguments(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.manager = manager.Take()
 			if page.url = strings.TrimRight(page.url, "/"); page.url != "" && config.CheckPublicURL(page.url) != nil {
 				return usage(cmd, "--url %v", config.CheckPublicURL(page.url))
 			}
@@ -120,6 +122,7 @@ func (a *app) serveOn(ctx context.Context, e *engine.Engine, f consoleFlags, gat
 		}
 		keeping.Go(func() { keeperOf(e).Keep(ctx) })
 	}
+	keeping.Go(func() { a.manager.Attend(ctx, func() { _ = page.fleet.Ready(ctx) }) })
 	err = listener.Serve(ctx, e, page, page.pages, tell)
 	stop()
 	keeping.Wait()

@@ -89,6 +89,7 @@ func (a *app) serveAPI(cmd *cobra.Command, f apiFlags, public string) error {
 	defer work.Wait()
 	defer stop()
 	work.Go(func() { tending.Work(ctx) })
+	work.Go(func() { a.manager.Attend(ctx, func() { _ = fleet.Ready(ctx) }) })
 	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("serving", "url", scheme+"://"+l.Addr().String()) // at any level, as the port may have been left to the system
 	return server.Serve(ctx, l)
 }

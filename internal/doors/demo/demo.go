@@ -22,6 +22,7 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/shell"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 //go:embed agent.sh
@@ -132,7 +133,7 @@ func (s *stage) killAgent() {
 	text, _ := os.ReadFile(s.path("workspace", "agent.pid"))
 	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && pid > 1 {
 		s.say("  the server has made the release; kill -9 of the agent (process group %d)", pid)
-		_ = syscall.Kill(-pid, syscall.SIGKILL)
+		_ = unix.Kill(-pid, syscall.SIGKILL)
 	}
 }
 
@@ -142,7 +143,7 @@ func (s *stage) prepare(argv ...string) *exec.Cmd {
 		argv[0] = s.path("bin", "backstay")
 	}
 	cmd := exec.CommandContext(s.ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.SysProcAttr = s.path("workspace"), &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.SysProcAttr = s.path("workspace"), unix.NewSession()
 	cmd.Env = []string{"PATH=" + s.path("bin") + ":" + os.Getenv("PATH"), "BACKSTAY_HOME=" + s.path("state"), serverVariable + "=" + s.server,
 		"HOME=" + s.path("home"), "TMPDIR=" + s.path("home"), "SUDO_USER=you"} // the last is the name that the record gives the person
 	return cmd

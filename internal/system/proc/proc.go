@@ -6,10 +6,13 @@ package proc
 import (
 	"errors"
 	"os"
+	"runtime"
+	"strconv"
 	"sync"
 	"syscall"
 
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // Presence is what can be seen of a process.
@@ -47,6 +50,15 @@ var self = sync.OnceValue(func() model.Process {
 // Self identifies this process.
 func Self() model.Process { return self() }
 
+// CheckTable fails if the process table numbers processes otherwise than signals do,
+// as in a PID namespace that has kept the /proc of another.
+func CheckTable() error {
+	if own, err := os.Readlink("/proc/self"); runtime.GOOS == "linux" && (err != nil || own != strconv.Itoa(os.Getpid())) {
+		return errors.New("/proc is missing or is another PID namespace's, so an agent's processes could not be told from others.\nMount one for this namespace, as with: unshare --pid --fork --mount-proc")
+	}
+	return nil
+}
+
 func local(pid int, start uint64) model.Process {
 	p := here()
 	p.PID, p.Start = pid, start
@@ -56,7 +68,7 @@ func local(pid int, start uint64) model.Process {
 // Check looks for p.
 func Check(p model.Process) Presence {
 	switch at := here(); {
-	case p.Boot == "":
+	case p.Boot == "" || at.Boot == "": // Windows shares its name with WSL, and sees none of its processes
 		return Unseen
 	case p.Boot != at.Boot && p.Host == at.Host && ownBoot(p.Boot):
 		return Gone
@@ -67,7 +79,7 @@ func Check(p model.Process) Presence {
 	switch {
 	case err == nil && e.Start == p.Start && !e.zombie:
 		return Alive
-	case err == nil, errors.Is(syscall.Kill(p.PID, 0), syscall.ESRCH):
+	case err == nil, errors.Is(unix.Kill(p.PID, 0), syscall.ESRCH):
 		return Gone
 	}
 	return Unseen

@@ -1,15 +1,16 @@
 package proc
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"strconv"
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/system/unix"
 )
 
 // awaited holds the children whose exit status belongs to a call to Wait.
@@ -44,13 +45,27 @@ func Wait(cmd *exec.Cmd) error {
 	return err
 }
 
+// Output is cmd.Output for a process that may reap orphans, and would take cmd for one.
+func Output(cmd *exec.Cmd) ([]byte, error) {
+	var out bytes.Buffer
+	cmd.Stdout = &out
+	_, err := Start(cmd)
+	if err == nil {
+		err = Wait(cmd)
+	}
+	return out.Bytes(), err
+}
+
 // ReapOrphans collects the dead children that this process adopted.
 func ReapOrphans() {
+	if failpoint.Off(failpoint.Reaping) {
+		return
+	}
 	awaited.Lock()
 	defer awaited.Unlock()
 	for _, e := range snapshot() {
 		if e.zombie && e.Parent == os.Getpid() && !awaited.pids[e.PID] {
-			_, _ = syscall.Wait4(e.PID, nil, syscall.WNOHANG, nil)
+			unix.Reap(e.PID)
 		}
 	}
 }
