@@ -57,7 +57,7 @@ func (a *app) openConsole(ctx context.Context, e *engine.Engine, f consoleFlags)
 	base := cmp.Or(public, reachedAt("http", s.Addr().String()))
 	invitation, err := invite(ctx, s.fleet, base, fs.ModeCharDevice|fs.ModeNamedPipe)
 	if err != nil {
-		return s, errors.Join(err, s.Listener.Close(), s.fleet.Close())
+		return s, errors.Join(err, s.Close(), s.fleet.Close())
 	}
 	if !config.IsLoopback(s.Addr().String()) && !strings.HasPrefix(base, "https://") {
 		invitation += "\nThis is plain HTTP beyond loopback, so logins cross the network in the clear. Put a proxy with TLS in front of it."

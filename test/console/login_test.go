@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"database/sql"
+	"errors"
 	"net/http"
 	"net/url"
 	"os"
@@ -71,7 +72,7 @@ func (s *site) sql(statement string) (value string) {
 	db, err := sql.Open("sqlite", filepath.Join(s.Home, "backstay.db")+"?_pragma=busy_timeout(30000)")
 	must(s.T, err)
 	defer db.Close()
-	if err := db.QueryRow(statement).Scan(&value); err != sql.ErrNoRows { //nolint:errorlint // it is never wrapped
+	if err := db.QueryRow(statement).Scan(&value); !errors.Is(err, sql.ErrNoRows) {
 		must(s.T, err)
 	}
 	return value

@@ -43,9 +43,9 @@ type server struct {
 	url string
 }
 
-func newSite(t *testing.T, more ...string) *site {
+func newSite(t *testing.T) *site {
 	t.Parallel()
-	s := &site{World: rig.New(t, append([]string{rules}, more...)...)}
+	s := &site{World: rig.New(t, rules)}
 	s.Write("deploy.sh", "#!/bin/sh\necho \"$1\" >> deployed\n")
 	s.server = serve(s.World)
 	return s

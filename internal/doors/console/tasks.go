@@ -91,7 +91,7 @@ func (v *visit) task() (page, error) {
 		section("Constraints and notes", rows(each(firstOf(slices.Concat(d.Constraints, d.Notes), mostListed), func(n model.Note) markup.HTML {
 			return row(pill(n.Kind), said(handoff.NoteText(n, 2000)), v.ago(n.At))
 		})))+
-		section("Actions", rows(each(firstOf(d.Report.Steps, mostListed), func(s handoff.Step) markup.HTML { return v.actionRow(s.Action) })))+
-		when(d.More || max(len(d.Report.Steps), len(d.Constraints)+len(d.Notes)) > mostListed, below(`It has more. See it all with <code>backstay task show</code>.`))),
+		section("Actions", rows(each(firstOf(d.Steps, mostListed), func(s handoff.Step) markup.HTML { return v.actionRow(s.Action) })))+
+		when(d.More || max(len(d.Steps), len(d.Constraints)+len(d.Notes)) > mostListed, below(`It has more. See it all with <code>backstay task show</code>.`))),
 	}, nil
 }
