@@ -37,6 +37,9 @@ func freeAddress(t testing.TB) string {
 func TestItServesEveryAgentFromAFolderWithNone(t *testing.T) {
 	t.Parallel()
 	w := rig.Empty(t)
+	if w.Database != "" { // an empty database may be the wrong one, so serve begins no store there
+		w.Backstay("token", "create", "--scope", "read").Want(0)
+	}
 	s := &site{w, serve(w)}
 	operator := s.operator()
 	operator.get("/").want(http.StatusOK, "No agent is set up yet", "backstay init")
