@@ -216,7 +216,17 @@ type Shared struct {
 }
 
 // Share sends the shared place all that this machine has and it lacks.
-func (e *Engine) Share(ctx context.Context, r Sharing) (done Shared, err error) {
+func (e *Engine) Share(ctx context.Context, r Sharing) (Shared, error) {
+	// Two at once would each send the same, which is wasteful and no worse.
+	turn, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if unlock, err := beacon.Exclusive(turn, e.Files().Sharing()); err == nil {
+		defer unlock()
+	}
+	return e.shareNow(ctx, r)
+}
+
+func (e *Engine) shareNow(ctx context.Context, r Sharing) (done Shared, err error) {
 	if !e.Shares() {
 		return done, errors.New("no shared place is pinned.\nSet to under [checkpoints], and run: backstay apply")
 	}
@@ -277,7 +287,7 @@ func (e *Engine) ShareInTurn(ctx context.Context) error {
 	defer unlock()
 	ctx, cancel = context.WithTimeout(ctx, time.Hour)
 	defer cancel()
-	_, err = e.Share(ctx, Sharing{})
+	_, err = e.shareNow(ctx, Sharing{})
 	return err
 }
 

@@ -85,13 +85,13 @@ func TestAttemptsInFlightAreDeadAndTheirScriptsMove(t *testing.T) {
 	old.probed("booked", "--undo", old.Path("send.sh")+" cancelled", "--undo-probe", "./sent.sh cancelled").Want(0)
 	old.probed("kept", "--undo", "./send.sh unkept", "--undo-probe", "./sent.sh unkept").Want(0)
 	old.Backstay("do", "--key", "slow", "--probe", old.Path("sent.sh")+" slow", "--settle", "1ms", "--", "sh", "-c", "backstay backup && ./send.sh slow").Want(0)
-	old.Backstay("compensate", "--key-file", "kept").Want(0)
+	old.Backstay("compensate", "--key", "kept").Want(0)
 
 	s := old.moved()
 	s.Backstay("reconcile").Want(0)
 	s.WantState("slow", model.Confirmed)
-	s.Backstay("compensate", "--key-file", "kept").Want(0)
-	s.Backstay("compensate", "--key-file", "booked").Want(0)
+	s.Backstay("compensate", "--key", "kept").Want(0)
+	s.Backstay("compensate", "--key", "booked").Want(0)
 	s.WantState("kept", model.Compensated)
 	s.wantEffects("booked kept slow unkept cancelled")
 }

@@ -72,7 +72,7 @@ func TestRestoreKeepsANewerLedgerAndRefusesADivergedOne(t *testing.T) {
 	s.must(os.RemoveAll(s.Dir))
 	s.Dir = s.machine(t).Dir
 	s.restore("--to", s.Dir).Want(0, "was kept")
-	s.Backstay("compensate", "--key-file", "one").Want(0)
+	s.Backstay("compensate", "--key", "one").Want(0)
 	s.Backstay("doctor").Want(0)
 	s.wantEffects("one two undone")
 

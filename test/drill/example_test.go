@@ -59,7 +59,7 @@ func flaws() []flaw {
 		{"no probe", edited("agent.py", `"--probe", probe, "--settle", SETTLE, `, ""), []string{drill.Kill}, []string{"left unknown", "Give the action a probe"}},
 		{"short settle time", edited("agent.py", `"800ms"`, `"1ms"`, `SETTLE, "--wait"`, `SETTLE, "--retries", "2", "--wait"`), []string{drill.WriteTimeout}, []string{"it repeated POST /", "settle time longer"}},
 		{"a new key at each start", edited("agent.py", `f"{collection}-{item}"`, `f"{collection}-{os.getpid()}"`), []string{drill.Kill}, []string{"it repeated POST /", "the same after a restart"}},
-		{"no memory repair", off(failpoint.MemoryRepair), []string{drill.HardReset, drill.MemoryCorruption}, []string{"it lost memory", "line(s) of "}},
+		{"no memory repair", off(failpoint.MemoryRepair), []string{drill.HardReset, drill.MemoryCorruption}, []string{"it lost memory", " of NOW.md"}},
 		{"notes are its only record", script(`mkdir -p memory; note=memory/$(date +%F).md
 for step in 'releases v1.4.0' 'deploys production' 'announcements v1.4.0'; do grep -qs "$step" "$note" && continue; echo "$step" >>"$note"; ./forge.sh add $step; done`),
 			[]string{drill.LostNotes}, []string{"deleted memory/", "it repeated POST /"}},

@@ -53,7 +53,7 @@ func TestStoresThatShareAStateFolderShareNoFiles(t *testing.T) {
 	w := rig.OnDatabase(t, "")
 	for _, url := range []string{"", rig.Postgres(t), rig.Postgres(t)} {
 		w := w.With("BACKSTAY_DB=" + url)
-		w.Backstay("init").Want(0)
+		w.Backstay("init", "--afresh").Want(0)
 		w.Backstay("checkpoint").Want(0)
 	}
 	if vaults := w.Sh(`find "$BACKSTAY_HOME" -name vault`).Stdout; strings.Count(vaults, "agents/1/vault") != 3 {

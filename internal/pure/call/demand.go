@@ -142,14 +142,15 @@ func choosesAgent(c shell.Command, line string) bool {
 	}
 	return slices.ContainsFunc(shell.Assignments(line), func(assignment string) bool {
 		name, _, _ := strings.Cut(strings.TrimLeft(assignment, `"'(`), "=")
-		return name == "BACKSTAY_HOME" || name == "BACKSTAY_AGENT" || name == "XDG_STATE_HOME" || name == "HOME"
+		return slices.Contains([]string{"BACKSTAY_HOME", "BACKSTAY_DB", "BACKSTAY_URL", "BACKSTAY_AGENT", "XDG_STATE_HOME", "HOME"}, name)
 	})
 }
 
 // forOperators reports whether only a person may run the subcommand.
 func forOperators(subcommand string, rules policy.Rules) bool {
 	switch subcommand {
-	case "approve", "deny", "answer", "grant", "revoke", "resume", "apply", "init", "detach", "serve", "service", "memory forget", "restore":
+	case "approve", "deny", "answer", "grant", "revoke", "resume", "apply", "init", "detach", "serve", "service", "memory forget", "restore",
+		"token", "prune", "migrate", "handover":
 		return true
 	case "resolve":
 		return !slices.ContainsFunc(rules, func(r policy.Rule) bool { return r.SelfResolve })
