@@ -77,19 +77,22 @@ func TestBodiesAndGuessesAreBounded(t *testing.T) {
 	operator.get(home + "/action?key=%00").want(http.StatusBadRequest)
 	operator.at(control).post(approval.path, padded).want(http.StatusSeeOther)
 
-	stopped := func(try func() reply) bool {
-		for range 600 {
+	stopped := func(within int, try func() reply) bool {
+		for range within {
 			if try().status == http.StatusTooManyRequests {
 				return true
 			}
 		}
 		return false
 	}
-	if !stopped(func() reply { return s.stranger().offer("a guess") }) {
+	if !stopped(600, func() reply { return s.stranger().offer("a guess") }) {
 		t.Error("guesses are not bounded")
 	}
 	operator.get("/").want(http.StatusOK) // from the same address
-	if stopped(func() reply { return control.stranger().offer("a guess") }) {
+	if !stopped(20_000, func() reply { return operator.get("/pulse?after=-1") }) {
+		t.Error("a login's requests are not bounded")
+	}
+	if stopped(600, func() reply { return control.stranger().offer("a guess") }) {
 		t.Error("control: guesses are bounded")
 	}
 }
