@@ -86,7 +86,7 @@ func (c *apiCaller) live(ctx context.Context, actions *atomic.Int64) error {
 func BenchmarkLiveAgents(b *testing.B) {
 	const agents = 1000
 	rig.Use(b, program(b, "../cmd/backstay"))
-	server := rig.OnDatabase(b, rig.NewServer(b, "fsync=on").Database(b)).API("--log", "warn")
+	server := rig.OnDatabase(b, rig.NewServer(b, "fsync=on").Database(b)).API("--log-level", "warn")
 	operator := &apiCaller{url: server.URL, token: server.Operator}
 	callers := make([]*apiCaller, agents)
 	for i := range callers {

@@ -38,19 +38,22 @@ on loopback only, if backstay.toml has a [[model]] or an [[api]].
 
 With --api it serves the API beside the console, and no gateway.`,
 		Args: noArguments(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			a.manager = manager.Take()
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if page.url = strings.TrimRight(page.url, "/"); page.url != "" && config.CheckPublicURL(page.url) != nil {
 				return usage(cmd, "--url %v", config.CheckPublicURL(page.url))
 			}
+			if page.login {
+				return nil
+			}
+			return api.check(cmd)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			a.manager = manager.Take()
 			if page.login {
 				return a.printLoginLink(cmd, page, api)
 			}
 			if api.address != "" {
 				return a.serveAPI(cmd, api, page.url)
-			}
-			if api.cert+api.key != "" {
-				return usage(cmd, "--tls-cert and --tls-key go with --api, which serves the console too")
 			}
 			options := a.options()
 			options.Posted = nil // it is its own postman

@@ -41,20 +41,29 @@ func (f *apiFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.key, "tls-key", "", "the PEM `FILE` of its key")
 	flags.BoolVar(&f.plain, "no-tls", false, "serve the API beyond loopback with no TLS, as behind a proxy that has it")
 	flags.IntVar(&f.rate, "rate", 1000, "answer `N` requests a second for each token")
-	flags.StringVar(&f.level, "log", "info", "the `LEVEL` of the API's log: debug, info, warn or error")
+	flags.StringVar(&f.level, "log-level", "info", "the `LEVEL` of the API's log: debug, info, warn or error")
+}
+
+func (f apiFlags) secure() bool { return f.cert+f.key != "" }
+
+func (f apiFlags) check(cmd *cobra.Command) error {
+	switch {
+	case f.address == "" && f.secure():
+		return usage(cmd, "--tls-cert and --tls-key go with --api, which serves the console too")
+	case f.address == "":
+	case new(slog.Level).UnmarshalText([]byte(f.level)) != nil || f.rate < 1:
+		return usage(cmd, "--log-level is debug, info, warn or error, and --rate is 1 or more")
+	case cmd.Flags().Changed("listen") || cmd.Flags().Changed("gateway") || cmd.Flags().Changed("env"):
+		return usage(cmd, "--api serves the console on its own address, and no gateway; for one, start another serve")
+	case !f.secure() && !f.plain && !config.IsLoopback(f.address):
+		return usage(cmd, "on %s the tokens would cross the network in the clear; give --tls-cert and --tls-key, or --no-tls behind a proxy", f.address)
+	}
+	return nil
 }
 
 func (a *app) serveAPI(cmd *cobra.Command, f apiFlags, public string) error {
 	var level slog.Level
-	secure := f.cert+f.key != ""
-	switch {
-	case level.UnmarshalText([]byte(f.level)) != nil || f.rate < 1:
-		return usage(cmd, "--log is debug, info, warn or error, and --rate is 1 or more")
-	case cmd.Flags().Changed("listen") || cmd.Flags().Changed("gateway") || cmd.Flags().Changed("env"):
-		return usage(cmd, "--api serves the console on its own address, and no gateway; for one, start another serve")
-	case !secure && !f.plain && !config.IsLoopback(f.address):
-		return usage(cmd, "on %s the tokens would cross the network in the clear; give --tls-cert and --tls-key, or --no-tls behind a proxy", f.address)
-	}
+	_ = level.UnmarshalText([]byte(f.level)) // check has read it
 	ctx, stop := untilSignal(cmd.Context())
 	defer stop()
 	fleet, err := engine.OpenFleet(ctx, a.options(), false, "serving")
@@ -67,7 +76,7 @@ func (a *app) serveAPI(cmd *cobra.Command, f apiFlags, public string) error {
 		return fmt.Errorf("cannot listen: %w.\nStop what holds the address, or name another with --api", err)
 	}
 	scheme := "http"
-	if secure {
+	if f.secure() {
 		scheme = "https"
 		if l, err = httpapi.Secure(l, f.cert, f.key); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -81,11 +82,15 @@ func checkServe(cmd *cobra.Command) error {
 			return usage(cmd, "a service starts in another folder, so --%s must be an absolute path", name)
 		}
 	}
-	return cmd.ValidateArgs(cmd.Flags().Args())
+	return cmp.Or(cmd.ValidateArgs(cmd.Flags().Args()), cmd.PreRunE(cmd, nil))
 }
 
 func (a *app) describeAgent(ctx context.Context, s *service.Service, cmd *cobra.Command) error {
 	r, err := a.openRecord(ctx)
+	if errors.Is(err, model.ErrNoAgent) && cmd.Name() == "serve" && a.agent == "" && !cmd.Flags().Changed("gateway") {
+		s.Name, s.Argv = "backstay-console", append(s.Argv, "-C", "/") // where no agent is
+		return nil
+	}
 	if err != nil {
 		return err
 	}

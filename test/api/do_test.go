@@ -165,7 +165,7 @@ func TestLostAnswersCostNothing(t *testing.T) {
 }
 
 func TestCallersSecretsReachNeitherTheRecordNorTheLog(t *testing.T) {
-	s := serve(t, "--log", "debug")
+	s := serve(t, "--log-level", "debug")
 	const secret = "hunter2-of-this-machine"
 	w, _ := s.Agent("a")
 	w = w.With("SHOP_PASSWORD=" + secret)

@@ -14,7 +14,7 @@ import (
 func TestSchemathesisFindsNoServerError(t *testing.T) {
 	rig.Need(t, "schemathesis")
 	t.Parallel()
-	s := rig.OnDatabase(t, rig.Postgres(t)).API("--log", "error", "--rate", "100000")
+	s := rig.OnDatabase(t, rig.Postgres(t)).API("--log-level", "error", "--rate", "100000")
 	deployer(s, withApproval)
 	examples := os.Getenv("BACKSTAY_TEST_EXAMPLES")
 	if examples == "" {

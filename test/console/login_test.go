@@ -194,7 +194,7 @@ func TestAPIServesItWithItsTLS(t *testing.T) {
 	rig.Need(t, "openssl")
 	w := rig.Empty(t)
 	w.Sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test -addext subjectAltName=IP:127.0.0.1").Want(0)
-	api := w.API("--tls-cert", "cert", "--tls-key", "key", "--log", "debug")
+	api := w.API("--tls-cert", "cert", "--tls-key", "key", "--log-level", "debug")
 	agent := rig.Bare(t).With("BACKSTAY_URL="+api.URL, "BACKSTAY_TOKEN="+api.Operator, "SSL_CERT_FILE="+w.Path("cert"))
 	agent.Write("backstay.toml", rules)
 	agent.Write("deploy.sh", "#!/bin/sh\necho \"$1\" >> deployed\n")

@@ -209,12 +209,14 @@ func TestServiceIsForAPersonAndRefusesWhatCouldNotStart(t *testing.T) {
 		"is not UTF-8":          {"run", "--", "echo", "\xff"},
 		"before service":        {"run", "--agent", "other", "--", "true"},
 		"absolute path":         {"serve", "--api", "127.0.0.1:7810", "--tls-cert", "cert.pem"},
+		"in the clear":          {"serve", "--api", "0.0.0.0:7810"},
 		"serves nothing":        {"serve", "--env"},
 		"systemd or launchd":    {"--manager", "upstart", "serve"},
 	} {
 		w.Backstay(append([]string{"service", "install"}, args...)...).Want(model.ExitOwnFailure, want)
 	}
 	w.Backstay("service", "install", "--print", "run", "--", "true").Want(0, "Type=notify")
+	w.Backstay("-C", w.User, "service", "install", "--print", "serve").Want(0, "backstay-console")
 	if _, err := os.Stat(filepath.Join(w.User, ".config")); err == nil {
 		t.Fatal("something was written")
 	}
