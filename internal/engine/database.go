@@ -148,8 +148,13 @@ func (e *Engine) Now() time.Time { return e.clock.Now() }
 // the read that it is to follow. It is only a hint, so wait for it with Rest, which also polls.
 func (e *Engine) Changed() <-chan struct{} { return e.store.Changed(e.agent.ID) }
 
-// AnyChanged is Changed for all the store's agents.
-func (e *Engine) AnyChanged() <-chan struct{} { return e.store.Changed(store.Everyone) }
+// ChangesOf is Changed for a record that may be on a server, which gives no such hint. A team's changes count for each agent.
+func ChangesOf(record any) <-chan struct{} {
+	if e, direct := record.(*Engine); direct {
+		return e.Changed()
+	}
+	return nil
+}
 
 // Rest waits for a change, but no longer than d. It returns the context's cause if that ends.
 func (e *Engine) Rest(ctx context.Context, changed <-chan struct{}, d time.Duration) error {

@@ -210,7 +210,7 @@ func (f *Fleet) Prune(ctx context.Context, name string) error {
 	e, err := f.own(ctx, name)
 	for more := true; more && err == nil; {
 		var pruned RecordPruned
-		pruned, err = e.PruneRecordIfDue(ctx)
+		pruned, err = e.pruneRecordIfDue(ctx)
 		more = pruned.More
 	}
 	return err

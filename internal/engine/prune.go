@@ -52,8 +52,8 @@ func (e *Engine) PruneRecord(ctx context.Context) (RecordPruned, error) {
 	return e.pruneBatch(ctx)
 }
 
-// PruneRecordIfDue is PruneRecord for upkeep. It does nothing within an hour of the end of a pass.
-func (e *Engine) PruneRecordIfDue(ctx context.Context) (RecordPruned, error) {
+// pruneRecordIfDue is PruneRecord for upkeep. It does nothing within an hour of the end of a pass.
+func (e *Engine) pruneRecordIfDue(ctx context.Context) (RecordPruned, error) {
 	if e.Config().Retention.Keep == 0 {
 		return RecordPruned{}, nil
 	}
@@ -74,7 +74,7 @@ func (e *Engine) PruneRecordIfDue(ctx context.Context) (RecordPruned, error) {
 // keepPruned makes a batch for each second of upkeep, or a whole pass where there is only one.
 func (e *Engine) keepPruned(ctx context.Context, k Keeping) error {
 	for {
-		if done, err := e.PruneRecordIfDue(ctx); err != nil || !done.More || !k.Once {
+		if done, err := e.pruneRecordIfDue(ctx); err != nil || !done.More || !k.Once {
 			return err
 		}
 	}

@@ -82,3 +82,23 @@ func TestAWorkerStopsItsCommandWhileTheDatabaseIsDownAndGoesOnAfter(t *testing.T
 	ann.want(queue.Done, "t")
 	ann.WantLines("../effects", 1)
 }
+
+func TestThoseWhoWaitForATaskOrALockListenForChanges(t *testing.T) {
+	t.Parallel()
+	url := rig.Postgres(t)
+	ann := agent{rig.NewOnDatabase(t, url, config("ann"))}
+	listen := func(n string) {
+		ann.Await(n+" listeners", func() bool {
+			return rig.SQL(t, url, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND query = 'LISTEN backstay'") == n
+		})
+	}
+	ann.Backstay("lock", "take", "db", "--holder", "first", "--lease", "10m").Want(0)
+	waiter := ann.Start("backstay", "lock", "db", "--", "true")
+	listen("1")
+	worker := ann.work("true", "--once")
+	listen("2")
+	ann.add("t")
+	ann.Backstay("lock", "release", "db", "--holder", "first").Want(0)
+	worker.Wait().Want(0)
+	waiter.Wait().Want(0)
+}

@@ -47,7 +47,7 @@ func Find(scope recall.Scope) *Listing {
 			l.search(p.Base, p.Names)
 			continue
 		}
-		for _, name := range folders.Spellings(p.Base, p.Names[0]) {
+		for _, name := range folders.spellings(p.Base, p.Names[0]) {
 			l.search(filepath.Join(p.Base, name), p.Names[1:])
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // Folders holds the names in each folder that has been asked about, so that it is read once.
 type Folders map[string][]string
 
-// Spellings lists the names in a folder that differ from name only in case, with name itself first.
-func (f Folders) Spellings(folder, name string) (found []string) {
+// spellings lists the names in a folder that differ from name only in case, with name itself first.
+func (f Folders) spellings(folder, name string) (found []string) {
 	names, read := f[folder]
 	if !read {
 		// O_DIRECTORY, as opening a FIFO would block.
@@ -38,7 +38,7 @@ func (f Folders) Spellings(folder, name string) (found []string) {
 // Find gives the path under root that is spelt like a relative one, in whatever case.
 func (f Folders) Find(root, path string) (spelt string, found bool) {
 	first, rest, below := strings.Cut(path, "/")
-	for _, name := range f.Spellings(root, first) {
+	for _, name := range f.spellings(root, first) {
 		if !below {
 			return name, true
 		}

@@ -51,7 +51,8 @@ func (h Holder) Take(ctx context.Context) (model.Lock, error) {
 // await also says when the step that got the lock began: the lease ends no sooner than its length after that.
 func (h Holder) await(ctx context.Context) (got model.Lock, asked time.Time, err error) {
 	h.Request.Waiter = proc.Self()
-	for began, told := time.Now(), false; ; {
+	var changed <-chan struct{} // one that gets the lock at once need not listen
+	for began, told := time.Now(), false; ; changed = engine.ChangesOf(h.Desk) {
 		asked = time.Now()
 		if got, err = h.Desk.TakeLock(context.WithoutCancel(ctx), h.Request); err != nil || got.Held {
 			return got, asked, err
@@ -65,7 +66,11 @@ func (h Holder) await(ctx context.Context) (got model.Lock, asked time.Time, err
 			told = true
 			h.Tell(fmt.Sprintf("waiting for the lock %q.", got.Name))
 		}
-		time.Sleep(min(2*time.Millisecond+waited/8, 100*time.Millisecond))
+		time.Sleep(2 * time.Millisecond)
+		select {
+		case <-changed:
+		case <-time.After(min(waited/8, 100*time.Millisecond)):
+		}
 	}
 }
 

@@ -54,6 +54,7 @@ func Run(ctx context.Context, e Desk, c Config) error {
 	e.BrandWorker()
 	for idle := 0; ctx.Err() == nil; idle++ {
 		t := &try{worker: w, mark: rand.Text(), renewed: time.Now()}
+		changed := engine.ChangesOf(e)
 		got, err := w.claim(ctx, t.mark)
 		switch {
 		case errors.Is(err, model.ErrStore):
@@ -75,6 +76,8 @@ func Run(ctx context.Context, e Desk, c Config) error {
 		}
 		select {
 		case <-time.After(backoff.Delay(idle+1, firstLook, slowestLook)):
+		case <-changed:
+			time.Sleep(firstLook) // a busy team must not keep its idle workers spinning
 		case <-ctx.Done():
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/backstay/backstay/internal/pure/plain"
 )
 
-// FindStep takes a step's number or its text, and returns its index or -1.
-func FindStep(p model.Plan, name string) int {
+// findStep takes a step's number or its text, and returns its index or -1.
+func findStep(p model.Plan, name string) int {
 	if number, err := strconv.Atoi(name); err == nil && number >= 1 && number <= len(p.Steps) {
 		return number - 1
 	}
@@ -29,7 +29,7 @@ func Advance(p *model.Plan, want model.Step) (number int, changed bool, err erro
 	if want.State == model.StepPending {
 		return addStep(p, want)
 	}
-	i := FindStep(*p, want.Text)
+	i := findStep(*p, want.Text)
 	if i < 0 {
 		return 0, false, fmt.Errorf("the task has %s, and none is %q.\nSee them with: backstay task show", plain.Count(len(p.Steps), "step"), want.Text)
 	}
@@ -45,7 +45,7 @@ func addStep(p *model.Plan, step model.Step) (number int, changed bool, err erro
 	if _, err := strconv.Atoi(step.Text); err == nil {
 		return 0, false, errors.New("a step's text cannot be a bare number, which would be taken for its place.\nSay in words what it does")
 	}
-	if i := FindStep(*p, step.Text); i >= 0 {
+	if i := findStep(*p, step.Text); i >= 0 {
 		return i + 1, false, nil
 	}
 	if len(p.Steps) >= model.MaxPlanSteps {
@@ -60,7 +60,7 @@ func addStep(p *model.Plan, step model.Step) (number int, changed bool, err erro
 func Meant(items []Item, own string, want model.Step) (string, error) {
 	var fits []string
 	for _, i := range items {
-		if !i.Placeholder && (want.State == model.StepPending || FindStep(i.Plan, want.Text) >= 0) {
+		if !i.Placeholder && (want.State == model.StepPending || findStep(i.Plan, want.Text) >= 0) {
 			fits = append(fits, i.ID)
 		}
 	}

@@ -44,7 +44,7 @@ func WhyNotGate(latest []Recorded) string {
 		return strings.Join(slices.DeleteFunc(slices.Clone(members), func(name string) bool { return ever[name] != o }), ", ")
 	}
 	switch untried := those(""); {
-	case PassesGate(current):
+	case passesGate(current):
 		return ""
 	case those(Failed) != "":
 		return "the gate has failed, in " + those(Failed)
@@ -52,7 +52,7 @@ func WhyNotGate(latest []Recorded) string {
 		return "the gate has never been run"
 	case untried != "":
 		return "a part of the gate has never been run: " + untried
-	case PassesGate(ever):
+	case passesGate(ever):
 		return "the gate was passed under other rules than those pinned now"
 	}
 	return "no drill of the gate has applied to this agent"

@@ -85,9 +85,9 @@ func (r Report) Good() bool {
 	return r.Clean.Outcome == Passed && r.Count(Passed) > 0 && r.Count(Failed) == 0
 }
 
-// PassesGate takes the latest outcome of each drill. Every drill of the gate must have
+// passesGate takes the latest outcome of each drill. Every drill of the gate must have
 // been tried, none may have failed, and one at least must have applied.
-func PassesGate(latest map[string]Outcome) bool {
+func passesGate(latest map[string]Outcome) bool {
 	members := Suites()[0].Drills
 	return slices.ContainsFunc(members, func(name string) bool { return latest[name] == Passed }) &&
 		!slices.ContainsFunc(members, func(name string) bool { return latest[name] != Passed && latest[name] != NotApplicable })

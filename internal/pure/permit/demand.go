@@ -74,7 +74,7 @@ func Needs(d Demand, f Facts) (needs []Need) {
 	if failpoint.Off(failpoint.Approval) {
 		return nil
 	}
-	if i := slices.IndexFunc(f.Tasks, func(t model.Task) bool { return !InScope(t.Scope, d) }); i >= 0 && d.Forward {
+	if i := slices.IndexFunc(f.Tasks, func(t model.Task) bool { return !inScope(t.Scope, d) }); i >= 0 && d.Forward {
 		t := f.Tasks[i]
 		needs = append(needs, Need{model.TopicScope, fmt.Sprintf("it is outside the scope of task %s (%s)", t.ID, strings.Join(t.Scope, ", ")), false})
 	}

@@ -34,9 +34,9 @@ func splitScope(entry string) (action, target string) {
 	return action, target
 }
 
-// InScope reports whether a task with this scope may make the effect. An effect
+// inScope reports whether a task with this scope may make the effect. An effect
 // with no name is outside every scope, or leaving the name off would be a way out.
-func InScope(scope []string, d Demand) bool {
+func inScope(scope []string, d Demand) bool {
 	return len(scope) == 0 || d.Action != "" && slices.ContainsFunc(scope, func(entry string) bool {
 		action, target := splitScope(entry)
 		return Fits(action, d.Action) && Fits(target, d.Target) && (d.Doubt == "" || target == "*")
@@ -57,7 +57,7 @@ func CheckScope(scope []string, above []model.Task) error {
 		}
 		for _, t := range above {
 			// Read as text, a * in the entry fits only a * of the wider one.
-			if !InScope(t.Scope, Demand{Action: action, Target: target}) {
+			if !inScope(t.Scope, Demand{Action: action, Target: target}) {
 				return fmt.Errorf("%s is not within the scope of task %s (%s), and a subtask can only be narrower.\nNarrow it, or have a person add a task of its own",
 					entry, t.ID, strings.Join(t.Scope, ", "))
 			}

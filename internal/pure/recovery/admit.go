@@ -40,7 +40,7 @@ func Admit(a model.Action, c Claim, now time.Time) Verdict {
 		return HalfUndone
 	case a.State == model.Confirmed:
 		return Replay
-	case own && RetryOverdue(a, now):
+	case own && retryOverdue(a, now):
 		return Overdue
 	case !own && RetryPending(a, now):
 		return Unsettled

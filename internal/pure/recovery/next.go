@@ -119,7 +119,7 @@ func RetryPending(a model.Action, now time.Time) bool {
 	return !a.Attempt.RetryAt.IsZero() && now.Before(a.Attempt.RetryAt.Add(retryGrace))
 }
 
-// RetryOverdue reports whether a planned retry is too late to be sent.
-func RetryOverdue(a model.Action, now time.Time) bool {
+// retryOverdue reports whether a planned retry is too late to be sent.
+func retryOverdue(a model.Action, now time.Time) bool {
 	return !a.Attempt.RetryAt.IsZero() && now.Sub(a.Attempt.RetryAt) > RetryDeadline
 }

@@ -186,7 +186,7 @@ func (c collection) replace(ctx context.Context, packs []*pack) (freed int64, er
 			return err
 		}
 		// Durable before any blob goes, so that no memo outlives one that it names.
-		if err := c.NewGeneration(); err != nil {
+		if err := c.newGeneration(); err != nil {
 			return err
 		}
 		failpoint.Hit(failpoint.BeforePacksGo)

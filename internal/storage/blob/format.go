@@ -43,7 +43,7 @@ func (s *Store) create() error {
 			return err
 		}
 	}
-	if err := s.NewGeneration(); err != nil {
+	if err := s.newGeneration(); err != nil {
 		return err
 	}
 	if err := errors.Join(syncDir(s.dir), syncDir(filepath.Dir(s.dir))); err != nil {

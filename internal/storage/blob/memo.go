@@ -45,7 +45,7 @@ func (s *Store) shrunk(recorded string) bool {
 		return false
 	}
 	s.forget()
-	_ = s.NewGeneration() // for the other memos; this one is doubted either way
+	_ = s.newGeneration() // for the other memos; this one is doubted either way
 	return true
 }
 

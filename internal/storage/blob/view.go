@@ -113,7 +113,7 @@ func (s *Store) require(id ID) (*pack, slot, error) {
 		}
 	}
 	if p == nil && (err == nil || errors.Is(err, ErrDamaged)) {
-		_ = s.NewGeneration() // the damage is the error to report
+		_ = s.newGeneration() // the damage is the error to report
 		err = cmp.Or(err, damaged(id, "is missing, or was found damaged before"))
 	}
 	return p, at, err
@@ -158,7 +158,7 @@ func (s *Store) setAside(p *pack, id ID) error {
 		return err
 	}
 	s.forget()
-	return errors.Join(syncDir(s.path(damagedDir)), s.NewGeneration())
+	return errors.Join(syncDir(s.path(damagedDir)), s.newGeneration())
 }
 
 // Generation changes whenever a blob may have been lost. What was in the store
@@ -166,7 +166,7 @@ func (s *Store) setAside(p *pack, id ID) error {
 func (s *Store) Generation() (string, error) {
 	raw, err := os.ReadFile(s.path(generationFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		raw, err = nil, s.NewGeneration()
+		raw, err = nil, s.newGeneration()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -176,7 +176,7 @@ func (s *Store) Generation() (string, error) {
 	return s.generation, err
 }
 
-// NewGeneration ends the current one.
-func (s *Store) NewGeneration() error {
+// newGeneration ends the current one.
+func (s *Store) newGeneration() error {
 	return overwrite(s.path(generationFile), []byte(rand.Text()))
 }
