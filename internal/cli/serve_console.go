@@ -45,14 +45,15 @@ func (a *app) openConsole(ctx context.Context, e *engine.Engine, f consoleFlags)
 		return s, err
 	}
 	s.fleet.Posted = postmanOf(ctx, s.fleet, e)
-	s.Listener, err = net.Listen("tcp", cmp.Or(f.listen, pinned.Listen, consoleAddress))
+	address, public := cmp.Or(f.listen, pinned.Listen, consoleAddress), cmp.Or(f.url, pinned.URL)
+	s.Listener, err = net.Listen("tcp", address)
 	if err != nil && f.listen+pinned.Listen == "" && e != nil && e.Config().HasGateway() { // each agent with a gateway has a serve of its own
 		s.Listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
-		return s, errors.Join(fmt.Errorf("cannot listen: %w.\nIf that is another serve of this store, it has the console: backstay serve --login. Or else name another address under [serve] or with --listen", err), s.fleet.Close())
+		return s, errors.Join(fmt.Errorf("cannot listen: %w.\nIf that is another serve of this store, it has the console: backstay serve --login --url %s\nOr else name another address under [serve] or with --listen",
+			err, cmp.Or(public, reachedAt("http", address))), s.fleet.Close())
 	}
-	public := cmp.Or(f.url, pinned.URL)
 	s.pages = console.New(ctx, s.fleet, console.Options{URL: cmp.Or(public, pinned.Base()), Tell: tell})
 	base := cmp.Or(public, reachedAt("http", s.Addr().String()))
 	invitation, err := invite(ctx, s.fleet, base, fs.ModeCharDevice|fs.ModeNamedPipe)

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,6 +25,7 @@ import (
 	"github.com/backstay/backstay/internal/system/home"
 	"github.com/backstay/backstay/internal/system/keyfolder"
 	"github.com/backstay/backstay/internal/system/manager"
+	"github.com/backstay/backstay/internal/system/workspace"
 )
 
 // describeService reads the command as it will be read at its start, so that a mistake shows now.
@@ -41,6 +45,8 @@ func (a *app) describeService(ctx context.Context, folder manager.Folder, args [
 	later.dir, later.agent = a.dir, a.agent
 	if err := cmd.ParseFlags(args[1:]); errors.Is(err, pflag.ErrHelp) {
 		return s, usage(cmd, "--help cannot be a service")
+	} else if unknown, is := errors.AsType[*pflag.NotExistError](err); is && slices.Contains([]string{"print", "manager", "json"}, unknown.GetSpecifiedName()) {
+		return s, fmt.Errorf("--%s is a flag of install, so it goes before %s.\nSee: backstay service install --help", unknown.GetSpecifiedName(), args[0])
 	} else if err != nil {
 		return s, cmd.FlagErrorFunc()(cmd, err)
 	}
@@ -77,12 +83,40 @@ func checkServe(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("env") || cmd.Flags().Changed("login") {
 		return usage(cmd, "with --env or --login it serves nothing, so it cannot be a service")
 	}
+	for _, name := range []string{"listen", "api", "gateway"} {
+		if address := cmd.Flag(name).Value.String(); address != "" && !isAddress(address) {
+			return usage(cmd, "--%s takes an address and a port, such as %s, and %q is not one", name, consoleAddress, address)
+		}
+	}
 	for _, name := range []string{"tls-cert", "tls-key"} {
 		if path := cmd.Flag(name).Value.String(); path != "" && !filepath.IsAbs(path) {
 			return usage(cmd, "a service starts in another folder, so --%s must be an absolute path", name)
 		}
 	}
 	return cmp.Or(cmd.ValidateArgs(cmd.Flags().Args()), cmd.PreRunE(cmd, nil))
+}
+
+func isAddress(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	return err == nil
+}
+
+// checkProgram looks for the agent's program as a run in dir will.
+func checkProgram(argv []string, dir string) error {
+	if len(argv) == 0 {
+		return errNoCommand
+	}
+	program := argv[0]
+	if strings.Contains(program, "/") {
+		program = workspace.Under(dir, program)
+	}
+	if _, err := exec.LookPath(program); err != nil && !errors.Is(err, exec.ErrDot) {
+		return fmt.Errorf("the service could not start %q: %w.\nName a program that is there, and that you may execute", argv[0], errors.Unwrap(err))
+	}
+	return nil
 }
 
 func (a *app) describeAgent(ctx context.Context, s *service.Service, cmd *cobra.Command) error {
@@ -101,10 +135,14 @@ func (a *app) describeAgent(ctx context.Context, s *service.Service, cmd *cobra.
 	if err := introduce(ctx, r); err != nil {
 		return err
 	}
-	if cmd.Name() == "run" && cmd.Flags().NArg() == 0 && len(r.Settings().Command) == 0 {
-		return errNoCommand
-	}
 	dir, err := filepath.Abs(a.dir)
+	switch {
+	case err != nil || cmd.Name() != "run":
+	case cmd.Flags().NArg() > 0:
+		err = checkProgram(cmd.Flags().Args(), dir)
+	default:
+		err = checkProgram(r.Settings().Command, r.Root())
+	}
 	s.Name, s.Argv = service.Name(cmd.Name(), r.Name()), append(s.Argv, "-C", dir, "--agent", r.Name())
 	return err
 }

@@ -23,6 +23,8 @@ type FileChange struct {
 	Change string `json:"change"`
 	Folder bool   `json:"folder,omitempty"`
 	Patch  string `json:"patch,omitempty"`
+	// Remark is for a page: both modes if they differ, and why a file has no patch.
+	Remark string `json:"-"`
 }
 
 func fileChange(c snapshot.Change) FileChange {
@@ -108,7 +110,7 @@ func compare(ctx context.Context, v *snapshot.Vault, from, to snapshot.ID, paths
 		}
 		f := fileChange(change)
 		if c.Patch && !f.Folder && f.Change != "unsaved" && f.Change != "mode" {
-			f.Patch, err = patch(v, change)
+			f.Patch, _, err = patch(v, change)
 		}
 		if err == nil {
 			err = visit(f)
@@ -120,7 +122,8 @@ func compare(ctx context.Context, v *snapshot.Vault, from, to snapshot.ID, paths
 // maxPatchBytes is the largest file that is compared line by line.
 const maxPatchBytes = 4 << 20
 
-func patch(v *snapshot.Vault, c snapshot.Change) (string, error) {
+// patch gives a unified diff, or else says why there is none.
+func patch(v *snapshot.Vault, c snapshot.Change) (text, whyNot string, err error) {
 	var names [2]string
 	var texts [2][]byte
 	for i, entry := range []*snapshot.Entry{c.Before, c.After} {
@@ -131,18 +134,22 @@ func patch(v *snapshot.Vault, c snapshot.Change) (string, error) {
 		case entry.Kind == snapshot.Symlink:
 			texts[i] = []byte("link to " + entry.Link + "\n")
 		case entry.Size > maxPatchBytes:
-			return "", nil
+			return "", tooLarge, nil
 		default:
-			var err error
 			if texts[i], err = io.ReadAll(v.Read(*entry)); err != nil {
-				return "", fmt.Errorf("%s: %w", c.Path, err)
+				return "", "", fmt.Errorf("%s: %w", c.Path, err)
 			}
-			if bytes.IndexByte(texts[i], 0) >= 0 || !utf8.Valid(texts[i]) {
-				return "", nil
+			if bytes.IndexByte(texts[i], 0) >= 0 {
+				return "", "It is binary, or text in UTF-16.", nil
+			} else if !utf8.Valid(texts[i]) {
+				return "", "It is not in UTF-8, so its lines are not shown.", nil
 			}
 		}
 	}
-	return string(diff.Diff(names[0], texts[0], names[1], texts[1])), nil
+	if len(texts[0])+len(texts[1]) == 0 {
+		return "", "It is an empty file.", nil
+	}
+	return string(diff.Diff(names[0], texts[0], names[1], texts[1])), "", nil
 }
 
 // quotePath keeps a name with a line break in it from passing for part of the patch.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"slices"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/backstay/backstay/internal/capabilities/history"
 	"github.com/backstay/backstay/internal/capabilities/registry"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/internal/pure/plain"
 	"github.com/backstay/backstay/internal/pure/remote"
 	"github.com/backstay/backstay/internal/storage/store"
 )
@@ -97,3 +100,14 @@ func (f *Fleet) Now() time.Time { return f.base.Now() }
 
 // HasWorkspace reports whether the agent has one on this machine.
 func (e *Engine) HasWorkspace() bool { return !e.homeless }
+
+// FolderGone is a warning if the agent's workspace on this machine is not there, and otherwise empty.
+func (e *Engine) FolderGone() string {
+	if e.homeless || e.site != nil || e.root == remote.Workspace {
+		return ""
+	}
+	if _, err := os.Stat(e.root); !errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	return "the workspace folder " + plain.Line(e.root) + " is not there. If it was moved or is not mounted, put it back; if it is lost, a rollback makes it again"
+}

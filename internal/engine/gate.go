@@ -120,6 +120,15 @@ func (g *gate) checkApproval(c *clearance) (err error) {
 	}
 	q := permit.Request(c.Demand, needs, exactly(c.call(), needs))
 	q.Subject, q.GrantTask = "call "+q.Call.Digest+" "+g.declared, g.declared
+	if len(q.Call.Scripts) > 0 {
+		answered, err := escalation.ClosedSince(g.Tx, g.agent, g.now.Add(-answersKept), 50)
+		if err != nil {
+			return err
+		}
+		if news := permit.Rewritten(*q.Call, answered); news != "" {
+			q.Failure = news + "; " + q.Failure
+		}
+	}
 	return g.refer(c, q)
 }
 

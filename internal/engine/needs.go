@@ -54,6 +54,8 @@ type Need struct {
 	Question model.Escalation
 	// Action is set for an unknown one. Question then only words it, and may have no id.
 	Action *handoff.Action
+	// Goal is that of an unknown action's task.
+	Goal string
 	// Shown stands for all of this. A decision that brings it back can fall on nothing else.
 	Shown string
 }
@@ -112,10 +114,19 @@ func (e *Engine) addNeeds(t txn, n *Needs) error {
 			n.More, err = n.More || len(open) == mostNeeds, cmp.Or(err, openErr)
 			for _, a := range open {
 				if need := e.doubtOf(a); need != nil && !a.Waived && !a.Away && (a.Escalation != "" || need.Action.Next != recovery.Wait) {
+					err = cmp.Or(err, t.addGoal(need))
 					n.List = append(n.List, *need)
 				}
 			}
 		}
+	}
+	return err
+}
+
+func (t txn) addGoal(n *Need) error {
+	above, err := t.ancestry(n.Action.Task)
+	for _, task := range above {
+		n.Goal = cmp.Or(n.Goal, task.Goal)
 	}
 	return err
 }
@@ -146,8 +157,13 @@ func (e *Engine) NeedOfQuestion(ctx context.Context, id string) (Need, error) {
 // NeedOfAction is nil unless the action is unknown, or waits for an answer.
 func (e *Engine) NeedOfAction(ctx context.Context, key string) (*Need, error) {
 	a, err := e.load(ctx, key)
-	if err != nil || a.State != model.Waiting {
-		return e.doubtOf(a), err
+	if err != nil {
+		return nil, err
+	}
+	if doubt := e.doubtOf(a); doubt != nil {
+		return doubt, e.read(ctx, func(t txn) error { return t.addGoal(doubt) })
+	} else if a.State != model.Waiting {
+		return nil, nil
 	}
 	need, err := e.NeedOfQuestion(ctx, a.Wait.Question)
 	if err != nil || need.Question.Answer != nil {

@@ -87,6 +87,11 @@ func (t txn) undelivered() ([]handoff.Backlog, error) {
 		if backlog.Messages, err = outbox.CountUnsent(t.Tx, t.agent, channel.Name); err != nil {
 			return nil, err
 		}
+		recent, err := outbox.SentSince(t.Tx, t.agent, channel.Name, t.now.Add(-floodWindow), floodSize)
+		if err != nil {
+			return nil, err
+		}
+		backlog.Paced = backlog.Error == "" && len(recent) == floodSize
 		backlogs = append(backlogs, backlog)
 	}
 	return backlogs, nil

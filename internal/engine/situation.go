@@ -41,7 +41,9 @@ func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error
 		s.Owed = append(s.Owed, slices.DeleteFunc(owed, lapsed)...)
 		return err
 	})
-	s.Drift = e.Drift()
+	if s.Drift, s.FolderGone = e.Drift(), e.FolderGone() != ""; s.FolderGone {
+		s.Drift = []string{e.FolderGone()} // which is why every pinned file is missing
+	}
 	return s, err
 }
 

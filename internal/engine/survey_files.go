@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/backstay/backstay/internal/capabilities/checkpoint"
 	"github.com/backstay/backstay/internal/capabilities/history"
@@ -82,16 +84,45 @@ func outsideGit(changes []snapshot.Change) []snapshot.Change {
 	return slices.DeleteFunc(changes, func(c snapshot.Change) bool { return rewind.InGit(c.Path) })
 }
 
+// Why a file's lines are not shown.
+const (
+	NoRoom   = "It is past what one page shows line by line."
+	tooLarge = "It is too large to show line by line."
+)
+
+// octal is a mode as chmod takes it.
+func octal(mode fs.FileMode) string {
+	bits := uint32(mode.Perm())
+	for i, special := range []fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if mode&special != 0 {
+			bits |= 0o1000 << i
+		}
+	}
+	return fmt.Sprintf("%03o", bits)
+}
+
 func (e *Engine) patched(v *snapshot.Vault, changes []snapshot.Change, patches int) (list []FileChange, err error) {
 	const largestFile = 256 << 10
 	small := func(entry *snapshot.Entry) bool { return entry == nil || entry.Size <= largestFile }
+	wanted := patches > 0
 	for _, c := range changes {
 		f := fileChange(c)
-		if patches > 0 && !f.Folder && f.Change != "unsaved" && f.Change != "mode" && small(c.Before) && small(c.After) {
-			if f.Patch, err = patch(v, c); err != nil {
+		switch {
+		case f.Change == "unsaved":
+			f.Remark = "One side does not hold it, as it was not saved."
+		case !wanted || f.Folder || f.Change == "mode":
+		case !small(c.Before) || !small(c.After):
+			f.Remark = tooLarge
+		case patches == 0:
+			f.Remark = NoRoom
+		default:
+			if f.Patch, f.Remark, err = patch(v, c); err != nil {
 				return nil, err
 			}
 			f.Patch, patches = e.Redact(f.Patch), patches-1
+		}
+		if c.Before != nil && c.After != nil && c.Before.Kind == c.After.Kind && c.Before.Mode != c.After.Mode {
+			f.Remark = strings.TrimSpace(fmt.Sprintf("Its mode goes from %s to %s. %s", octal(c.Before.Mode), octal(c.After.Mode), f.Remark))
 		}
 		list = append(list, f)
 	}

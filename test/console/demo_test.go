@@ -119,6 +119,7 @@ func TestEveryPageOfTheDemoIsAccessibleAndAsksNobodyElse(t *testing.T) {
 	b.inspect("login", axe)
 	b.enter(link)
 	b.await("h1", "3 things need you")
+	b.await("[data-attempt]", "http://127.0.0.1:")
 	if *screenshots != "" {
 		b.do(chromedp.EmulateViewport(1280, 992))
 		b.save("console.png", chromedp.CaptureScreenshot())
@@ -163,6 +164,7 @@ func TestEveryPageOfTheDemoIsAccessibleAndAsksNobodyElse(t *testing.T) {
 		b.click("[value=" + option + "]")
 	}
 	w.Await("the agents to go on", func() bool { return strings.Count(demo.Stdout(), "has gone on, and finished") == 3 })
+	w.Await("the count", func() bool { return strings.Contains(demo.Stdout(), "counted 1 refund") })
 	b.await("h1", "Nothing")
 	b.inspect("decided", axe)
 	evaluate[any](b, `document.querySelector("main").append(document.createElement("button"))`)

@@ -210,6 +210,9 @@ func TestServiceIsForAPersonAndRefusesWhatCouldNotStart(t *testing.T) {
 		"before service":        {"run", "--agent", "other", "--", "true"},
 		"absolute path":         {"serve", "--api", "127.0.0.1:7810", "--tls-cert", "cert.pem"},
 		"in the clear":          {"serve", "--api", "0.0.0.0:7810"},
+		`"nonsense" is not one`: {"--print", "serve", "--listen", "nonsense"},
+		`start "./missing.sh"`:  {"--print", "run", "--", "./missing.sh"},
+		"goes before serve":     {"serve", "--print"},
 		"serves nothing":        {"serve", "--env"},
 		"systemd or launchd":    {"--manager", "upstart", "serve"},
 	} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/backstay/backstay/internal/doors/look"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/markup"
@@ -31,8 +32,8 @@ func (v *visit) action() (page, error) {
 		needs = append(needs, *need)
 	}
 	a := log.Action
-	about := fill(`<div class="card prose"><div class="verdict"><p>%s %s</p><p class="said">%s</p></div>%s</div>`, pill(a.State), said(a.Key), a.Basis, facts(
-		fact("Next", a.Advice), when(a.Command != "", fill(`<dt>Command</dt><dd class="said literal command">%s</dd>`, a.Command)),
+	about := fill(`<div class="card prose">%s%s</div>`, outcome("this was already "+string(a.State), pill(a.State)+" "+said(a.Key), a.Basis), facts(
+		fact("Next", a.Advice), when(a.Command != "", look.Command("Command", plain.Exact(a.Command))),
 		fact("Action", a.Action), fact("Target", a.Target), fact("Content", record.Spec.Content.Text), fact("Folder", record.Spec.Dir), fact("Kind", a.Kind),
 		scriptFact("Probe", record.Spec.Probe), scriptFact("Undo", record.Spec.Undo),
 		each(log.Tasks, func(t model.Task) markup.HTML {
@@ -46,8 +47,30 @@ func (v *visit) action() (page, error) {
 			return row(pill(e.Finding), said(e.Detail)+below(fill(`%s, on attempt %s`, strings.ReplaceAll(string(e.Source), "_", " "), e.Attempt)), v.ago(e.At))
 		})))+
 		section("Attempts", rows(each(log.Attempts[max(0, len(log.Attempts)-mostAttempts):], v.attemptRow)))+
-		section("Recorded output", v.output(output, record.Output))+section("History", v.events(log.Events, false))),
+		each(log.Attempts[max(0, len(log.Attempts)-mostAttempts):], func(at engine.LoggedAttempt) markup.HTML { return v.earlier(log, at.Number) })+
+		section("Recorded output", cmp.Or(v.output(output, record.Output), noOutput(record)))+section("History", v.events(log.Events, false))),
 	}, cmp.Or(err, needErr)
+}
+
+// earlier is how an attempt was settled, once the action has gone on from it. The script puts it on that attempt's card.
+func (v *visit) earlier(log engine.Log, number int) markup.HTML {
+	if a := log.Action; number == a.Attempts && a.State != model.Waiting && a.State != model.Denied && a.State != model.Expired {
+		return ""
+	}
+	since := fill(` <span class="aside">Attempt %s. It has been asked for again since.</span>`, number)
+	ended := outcome("that attempt was over", pill("over")+since, "")
+	for _, e := range log.Evidence {
+		if e.Attempt == number && e.Finding == model.Absent {
+			ended = outcome("that attempt was already settled as failed", pill(model.Failed)+since, e.Detail)
+		}
+	}
+	return fill(`<template id="attempt-%s">%s</template>`, number, ended)
+}
+
+// noOutput says why an action that was started has none, unless that is because it printed nothing.
+func noOutput(a model.Action) markup.HTML {
+	return when(a.Attempt.Number > 0 && (a.OnWord || a.State == model.Unknown || a.State == model.Failed),
+		`<div class="card prose"><p>None is kept, as only the output of a success is recorded. What this printed went to whoever ran it, so look in the agent’s own log.</p></div>`)
 }
 
 func scriptFact(label string, s *model.Script) markup.HTML {

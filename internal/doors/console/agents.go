@@ -100,8 +100,10 @@ func (v *visit) health(s handoff.Situation) markup.HTML {
 	}
 	if !v.engine.HasWorkspace() {
 		folder = "It is not on this machine."
+	} else if s.FolderGone {
+		folder += " is not there."
 	}
-	if s.Backup != nil {
+	if s.Backup != nil && !s.Backup.Troubled() { // or it is among the remarks
 		backups = said(s.Backup.Line(s.At))
 	}
 	return fill(`<div class="card prose">%s</div>`, facts(fact("Run", run), fact("Workspace", folder), fact("Backups", backups),

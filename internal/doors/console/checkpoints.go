@@ -35,15 +35,20 @@ func (v *visit) checkpoints() (page, error) {
 		p.body = banner("", fill(`%s. %s`, errElsewhere.heading, errElsewhere.text))
 	case list == "":
 		list = empty("There is no checkpoint yet.", "A run and an attached host take them by themselves. To take one now:", "backstay checkpoint -m 'before the upgrade'")
-		return page{title: p.title, tab: p.tab, live: p.live, body: live("checkpoints", list)}, err
+		return page{title: p.title, tab: p.tab, live: p.live, body: v.folderGone("") + live("checkpoints", list)}, err
 	default:
-		p.body = v.undoForm(found.Undoable) + v.chooser(all)
+		p.body = v.folderGone("") + v.undoForm(found.Undoable) + v.chooser(all)
 	}
 	if list = rows(list); len(all) > perPage {
 		list += more(v.own("checkpoints", "before", all[perPage-1].ID), "Older checkpoints")
 	}
 	p.body += live("checkpoints", list)
 	return p, err
+}
+
+// folderGone warns if the workspace is not there. so is what that means on this page.
+func (v *visit) folderGone(so string) markup.HTML {
+	return when(v.engine.FolderGone() != "", banner("alarm", fill(`The workspace folder %s is not there. If it was moved or is not mounted, put it back. %s`, said(v.engine.Root()), so)))
 }
 
 func occasion(o model.Occasion) string {
@@ -88,8 +93,10 @@ func (v *visit) preview() (page, error) {
 	}
 	body := fill(`<div class="card deed"><div><p>%s</p>%s%s</div>%s</div>`, said(c.ID+" "+c.Label), below(fill(`Taken %s. The present is saved first, so this can be undone. The ledger and .git stay as they are.`, v.ago(c.At))),
 		when(len(p.Reopens) > 0, below("These tasks would be open again: "+each(p.Reopens, func(id string) markup.HTML { return linked(v.own("task", "id", id), id) + " " }))), button)
-	return page{title: "Roll back", tab: "Checkpoints", heading: "What a rollback would do", body: body +
-		when(s.Run != nil, banner("warn", "The agent is running. It will find its files changed.")) + v.aftermath(p.Moved) + v.changes(p.Changes, "now", "after the rollback")}, err
+	return page{title: "Roll back", tab: "Checkpoints", heading: "What a rollback would do",
+		body: v.folderGone("A rollback would make a new folder in its place, with only what this checkpoint holds.") + body +
+			when(s.Run != nil, banner("warn", "The agent is running. It will find its files changed.")) + v.aftermath(p.Moved) +
+			section("Files that would change", v.changes(p.Changes, "now", "after the rollback"))}, err
 }
 
 // aftermath is what a move leaves as it is.

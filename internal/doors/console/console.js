@@ -48,17 +48,50 @@
     [now[focused.place], ...now].find((e) => e && name(e) === focused.name)?.focus({ preventScroll: true });
   }
 
-  /** Puts an outcome in place of a card's buttons. It keeps its height, so no other card's button slides under the pointer. @param {HTMLElement} card @param {Document} from */
+  /** @param {string} className @param {string} textContent */
+  const line = (className, textContent) => Object.assign(document.createElement("p"), { className, textContent });
+
+  /** Whatever it is given to hold from now on, no button below it slides under the pointer. @param {HTMLElement} part */
+  function keepHeight(part) {
+    part.style.height ||= `${part.getBoundingClientRect().height}px`;
+  }
+
+  /** Puts an outcome in place of a card's buttons. A note that did not go with it stays. @param {HTMLElement} card @param {Document} from */
   function settle(card, from) {
-    const decision = card.querySelector(".decision");
-    const verdict = from.querySelector(".verdict") ?? Object.assign(document.createElement("p"), { textContent: "This has changed, and is listed again below." });
+    const [decision] = all(".decision", card);
+    if (!decision || !card.id) return;
+    const earlier = from.getElementById(`attempt-${card.dataset.attempt}`); // the action may have gone on to another
+    const verdict = (earlier instanceof HTMLTemplateElement ? earlier.content : from).querySelector(".verdict");
+    const { pressed, sent } = card.dataset;
+    const note = card.querySelector("textarea")?.value.trim();
     const focused = card.contains(document.activeElement);
-    card.style.minHeight = `${card.getBoundingClientRect().height}px`;
+    keepHeight(decision);
     card.classList.add("settled");
     card.removeAttribute("id");
-    decision?.setAttribute("role", "status");
-    decision?.replaceChildren(verdict);
+    decision.role = "status";
+    decision.replaceChildren(verdict ?? line("", "This has changed, and is listed again below."));
+    if (sent === "refused") decision.prepend(line("banner alarm lost", `Your “${pressed}” was not recorded: ${verdict?.getAttribute("data-already") ?? "this had changed"}.`));
+    if (sent === "unanswered") decision.prepend(line("banner warn lost", `Your “${pressed}” got no answer from the server. The record has this:`));
+    if (note && sent !== "taken") decision.append(line("aside", sent === "unanswered" ? "Your note:" : "Your note, which was not recorded:"), line("said", note));
+    if (decision.scrollHeight > decision.clientHeight) decision.tabIndex = 0;
     if (focused) card.focus({ preventScroll: true });
+  }
+
+  /** Settles a card if its own page no longer has it open. @param {HTMLElement} card */
+  async function lookUp(card) {
+    const response = await fetch(card.dataset.page ?? "");
+    if (!response.ok && response.status !== 404) throw new Error(response.statusText);
+    const own = await parse(response);
+    if (card.id && !card.ariaBusy && !own.querySelector(`#${card.id}:not(.settled)`)) settle(card, own); // or else it has only been crowded out
+  }
+
+  /** The server no longer sends a decided card, so its times are worded here, in the same way. @param {number} now */
+  function age(now) {
+    for (const time of all("#cards > .settled time")) {
+      const seconds = (now - Date.parse(time.getAttribute("datetime") ?? "")) / 1000;
+      const [size, unit] = seconds < 120 ? [1, "s"] : seconds < 7200 ? [60, "m"] : seconds < 172_800 ? [3600, "h"] : [86_400, "d"];
+      if (seconds >= 1) time.textContent = `${(unit === "d" ? Math.floor : Math.round)(seconds / size)}${unit} ago`;
+    }
   }
 
   /** Cards are only added at the end, and never taken away. @param {Document} fresh */
@@ -66,12 +99,9 @@
     for (const card of all("#cards > :not(.settled, [aria-busy])")) {
       if (!card.id) continue; // it was decided here meanwhile
       const twin = fresh.querySelector(`#${card.id}:not(.settled)`);
+      if (twin) all(".decision > .aside", card).forEach(keepHeight);
       for (const words of twin ? ["time", ".decision > .aside"] : []) card.querySelector(words)?.replaceChildren(twin?.querySelector(words)?.textContent ?? "");
-      if (twin) continue;
-      const response = await fetch(card.dataset.page ?? "");
-      if (!response.ok && response.status !== 404) throw new Error(response.statusText);
-      const own = await parse(response);
-      if (card.id && !own.querySelector(`#${card.id}:not(.settled)`)) settle(card, own); // or else it has only been crowded out
+      if (!twin) await lookUp(card);
     }
     const added = all("#cards > *", fresh).filter((card) => !document.getElementById(card.id));
     for (const card of added) {
@@ -88,6 +118,7 @@
     const fresh = await parse(response);
     page.pulse = fresh.documentElement.dataset.pulse;
     if (page.live !== undefined) await keepCards(fresh);
+    age(Date.parse(response.headers.get("Date") ?? ""));
     const count = /^\(.*?\) /;
     document.title = (count.exec(fresh.title)?.[0] ?? "") + document.title.replace(count, "");
     for (const part of all(page.live === undefined ? "#tally" : ".live")) {
@@ -126,9 +157,11 @@
     card.ariaBusy = "true";
     const body = new URLSearchParams([...new FormData(form, event.submitter)].map(([name, value]) => [name, String(value)]));
     let complaint = "The server did not answer, so this may or may not be decided. The card changes if it is.";
+    Object.assign(card.dataset, { pressed: event.submitter?.textContent, sent: "unanswered" });
     try {
       const response = await fetch(form.action, { method: "POST", body });
       const answer = await parse(response);
+      if (response.status < 500) card.dataset.sent = response.ok ? "taken" : "refused";
       if (response.ok) return settle(card, answer);
       complaint = answer.querySelector("[role=alert] p, p[role=alert]")?.textContent ?? complaint;
     } catch {
@@ -137,7 +170,8 @@
       card.ariaBusy = null;
     }
     form.querySelector(".complaint")?.remove();
-    form.append(Object.assign(document.createElement("p"), { className: "complaint", role: "alert", textContent: complaint }));
+    form.append(Object.assign(line("complaint", complaint), { role: "alert", tabIndex: 0 }));
+    await lookUp(card).catch(() => {}); // the next refresh tries again
   }
 
   let going = false;

@@ -41,6 +41,9 @@ func (v *visit) diff() (page, error) {
 	if len(changes) == 0 {
 		body = empty("They are the same.", "No file differs, leaving .git aside.", "")
 	}
+	if from == "" || to == "" {
+		body = v.folderGone("Until then it is compared as if it were empty.") + body
+	}
 	return page{title: "Diff", tab: tab, heading: fill(`From %s to %s`, said(cmp.Or(from, present)), said(cmp.Or(to, present))), body: body}, err
 }
 
@@ -49,7 +52,9 @@ func pathOf(f engine.FileChange) markup.HTML {
 }
 
 func paths(changes []engine.FileChange) markup.HTML {
-	return rows(each(firstOf(changes, mostPaths), func(f engine.FileChange) markup.HTML { return row(pill(f.Change), pathOf(f), "") })) +
+	return rows(each(firstOf(changes, mostPaths), func(f engine.FileChange) markup.HTML {
+		return row(pill(f.Change), pathOf(f)+below(fill(`%s`, f.Remark)), "")
+	})) +
 		when(len(changes) > mostPaths, below(fill(`And %s more. See them all with <code>backstay diff</code>.`, len(changes)-mostPaths)))
 }
 
@@ -61,20 +66,45 @@ func (v *visit) changes(changes []engine.FileChange, left, right string) (shown 
 		lines := strings.Split(strings.TrimSuffix(f.Patch, "\n"), "\n")
 		first := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "@@ ") })
 		if first < 0 || room <= 0 {
+			if first >= 0 {
+				f.Remark = strings.TrimSpace(f.Remark + " " + engine.NoRoom)
+			}
 			rest = append(rest, f)
 			continue
 		}
 		lines = lines[first:]
+		if markReturns(lines) {
+			f.Remark += ` Line endings differ: \r marks a line that ends in CRLF.`
+		}
 		kept := firstOf(lines, min(room, mostLines/4))
 		room -= len(kept)
-		shown += fill(`<article class="card patch" data-item tabindex="-1"><header>%s %s</header><div class="pair sides">%s%s</div>%s%s</article>`, pill(f.Change), pathOf(f), said(left), said(right),
+		shown += fill(`<article class="card patch" data-item tabindex="-1"><header>%s %s%s</header><div class="pair sides">%s%s</div>%s%s</article>`, pill(f.Change), pathOf(f), below(fill(`%s`, f.Remark)), said(left), said(right),
 			sideBySide(kept), when(len(kept) < len(lines), fill(`<p class="hunk">%s more. See them with <code>backstay diff</code>.</p>`, plain.Count(len(lines)-len(kept), "line"))))
 	}
-	why := "These are folders, binary or large files, or past what one page shows line by line."
-	if !v.person.Operator {
-		why = "What is in the files is shown only to an operator."
+	others := paths(rest) + when(len(rest) > 0 && !v.person.Operator, below("What is in the files is shown only to an operator."))
+	if shown == "" {
+		return others
 	}
-	return shown + when(len(rest) > 0, section("Other paths", paths(rest)+below(fill(`%s`, why))))
+	return shown + section("Other paths", others)
+}
+
+// markReturns spells out the carriage returns at the ends of a patch's lines, if only some have one.
+func markReturns(lines []string) (mixed bool) {
+	has := func(line string) bool { return strings.HasSuffix(line, "\r") }
+	lacks := false
+	for i, line := range lines {
+		unbroken := i+1 < len(lines) && strings.HasPrefix(lines[i+1], `\`)
+		lacks = lacks || !has(line) && !unbroken && strings.IndexAny(line, `@\`) != 0
+	}
+	if !lacks || !slices.ContainsFunc(lines, has) {
+		return false
+	}
+	for i, line := range lines {
+		if has(line) {
+			lines[i] = strings.TrimSuffix(line, "\r") + `\r`
+		}
+	}
+	return true
 }
 
 // sideBySide lays out the hunks of a unified diff. On a narrow screen the style puts the halves one above the other.

@@ -19,6 +19,7 @@ func (v *visit) forks() (page, error) {
 	forks, err := v.engine.Forks(v.ctx())
 	if len(forks) == 0 {
 		p.body = empty("There is no fork.", "A fork tries another way from a checkpoint, beside the workspace. To make one:", "backstay fork --name retry")
+		p.body = v.folderGone("") + p.body
 		return p, err
 	}
 	var columns markup.HTML
@@ -42,7 +43,7 @@ func (v *visit) forks() (page, error) {
 		}
 		return list
 	}
-	p.body = when(len(forks) > 1, fill(`<form class="controls chooser" action="%s"><label for="from">Put</label><select id="from" name="from">%s</select>
+	p.body = v.folderGone("") + when(len(forks) > 1, fill(`<form class="controls chooser" action="%s"><label for="from">Put</label><select id="from" name="from">%s</select>
 <label for="to">beside</label><select id="to" name="to">%s</select><button>Show the diff</button></form>`, v.own("diff"), options(0), options(1))) + fill(`<div class="columns">%s</div>`, columns)
 	return p, err
 }

@@ -87,6 +87,8 @@ func (v *visit) loginPage(next, link, complaint string) page {
 		told = fill(`<p class="complaint" role="alert">%s</p>`, complaint)
 	} else if v.r.Method == http.MethodPost {
 		told = `<p class="complaint" role="alert">Your login has ended, so nothing was done.</p>`
+	} else if v.login.Key != "" {
+		told = `<p role="status">This browser is no longer logged in. A login ends at a logout, here or elsewhere, when its token is revoked, or after 7 days.</p>`
 	}
 	if link == "" {
 		p.marks = fill(` data-next="%s" data-dead="%s"`, next, v.login.Key)

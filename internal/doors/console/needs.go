@@ -59,10 +59,12 @@ func (v *visit) cards(needs []engine.Need) markup.HTML {
 func (v *visit) card(n engine.Need) markup.HTML {
 	q, kind, heading, address := n.Question, "escalation", n.Agent+" has a question", weblink.Question(n.Agent, n.Question.ID)
 	headline, evidence, fallback := look.Headline(q), look.Facts(q), fill(`With no answer, %s.`, handoff.Timeout(q, v.fleet.Now()))
+	var attempt markup.HTML
 	if a := n.Action; a != nil {
+		attempt = fill(` data-attempt="%s"`, a.Attempts)
 		kind, heading, address = "unknown", "Did "+n.Agent+" do this?", weblink.Action(n.Agent, a.Key)
-		evidence = fill(`<dt>Command</dt><dd class="said literal command">%s</dd>`, q.Call.Command) + when(a.Action != "" && a.Kind == model.Keyed, fact("Key", a.Key)) +
-			fact("Folder", q.Call.Folder) + fact("Why", a.Basis) + fact("Tried", q.Tried) + when(a.Next != recovery.Ask, fact("Next", a.Advice))
+		evidence = look.Command("Command", plain.Exact(q.Call.Command)) + when(a.Action != "" && a.Kind == model.Keyed, fact("Key", a.Key)) +
+			fact("Folder", q.Call.Folder) + fact("Goal", n.Goal) + fact("Why", a.Basis) + fact("Tried", q.Tried) + when(a.Next != recovery.Ask, fact("Next", a.Advice))
 	} else if q.Call != nil && q.Offers(model.Approve) {
 		kind, heading = "approval", "May "+n.Agent+" do this?"
 	}
@@ -78,16 +80,25 @@ func (v *visit) card(n engine.Need) markup.HTML {
 		decision = `<p class="aside">This login may only look. An operator decides.</p>`
 	}
 	// The buttons come last, so that nobody reaches them without passing the whole command.
-	return fill(`<article id="%[1]s" class="card need%[10]s" data-item data-page="%[2]s" tabindex="-1" aria-labelledby="%[1]s-heading %[1]s-headline"><div class="evidence">
+	return fill(`<article id="%[1]s" class="card need%[10]s" data-item data-page="%[2]s"%[11]s tabindex="-1" aria-labelledby="%[1]s-heading %[1]s-headline"><div class="evidence">
 <header>%[3]s<h2 id="%[1]s-heading">%[4]s</h2><p class="aside">%[5]s · <a href="%[2]s">Details</a></p></header>
 <p id="%[1]s-headline" class="said headline">%[6]s</p><dl>%[7]s</dl></div><div class="decision">%[8]s%[9]s</div></article>`,
-		id, v.href(address), pill(kind), heading, v.ago(n.Since), headline, evidence, decision, below(fallback), when(q.Answer != nil, " settled"))
+		id, v.href(address), pill(kind), heading, v.ago(n.Since), headline, evidence, decision, below(fallback), when(q.Answer != nil, " settled"), attempt)
 }
 
 // verdict is also what the script puts in place of a card's buttons, as is an action's standing.
 func (v *visit) verdict(a model.Answer) markup.HTML {
 	word := cmp.Or(map[string]string{model.Approve: "approved", model.Deny: "denied", model.TimedOut: a.Option, model.Withdrawn: a.Option}[a.Option], "answered")
-	return fill(`<div class="verdict"><p>%s <span class="aside">%s</span></p><p class="said">%s</p></div>`, pill(word), v.ago(a.At), permit.Verdict(a))
+	already := "this was already " + word
+	if a.Option == model.TimedOut {
+		already = "this had timed out"
+	}
+	return outcome(already, pill(word)+fill(` <span class="aside">%s</span>`, v.ago(a.At)), permit.Verdict(a))
+}
+
+// outcome is how something ended. already tells somebody whose decision came too late.
+func outcome(already string, head markup.HTML, words string) markup.HTML {
+	return fill(`<div class="verdict" data-already="%s"><p>%s</p><p class="said">%s</p></div>`, already, head, words)
 }
 
 func (v *visit) question() (page, error) {

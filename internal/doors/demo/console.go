@@ -25,7 +25,8 @@ func (s *stage) playOn(ctx context.Context, open func(link string)) error {
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: &releaseServer{made: map[string]int{}}, ReadHeaderTimeout: 10 * time.Second}
+	outside := &releaseServer{made: map[string]int{}}
+	server := &http.Server{Handler: outside, ReadHeaderTimeout: 10 * time.Second}
 	go server.Serve(listener) //nolint:errcheck // it ends with Close
 	defer server.Close()
 
@@ -34,7 +35,7 @@ func (s *stage) playOn(ctx context.Context, open func(link string)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	s.ctx, s.server = ctx, "http://"+listener.Addr().String()
-	if err := s.setScene(&children); ctx.Err() != nil {
+	if err := s.setScene(&children, outside); ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("the demo could not set its agents to work: %w", err)
@@ -71,7 +72,7 @@ func (s *stage) part(name string) *exec.Cmd {
 	return cmd
 }
 
-func (s *stage) setScene(children *sync.WaitGroup) error {
+func (s *stage) setScene(children *sync.WaitGroup, outside *releaseServer) error {
 	if out, err := s.part("set_up").CombinedOutput(); err != nil {
 		return fmt.Errorf("%w\n%s", err, out)
 	}
@@ -83,6 +84,9 @@ func (s *stage) setScene(children *sync.WaitGroup) error {
 		children.Go(func() {
 			if run.Wait() == nil && s.ctx.Err() == nil {
 				s.say("%s has gone on, and finished.", agent)
+				if agent == "billing" {
+					s.say("%s", outside.refunds())
+				}
 			}
 		})
 		if out, err := s.part("await_question " + agent).CombinedOutput(); err != nil {

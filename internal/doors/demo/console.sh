@@ -80,7 +80,7 @@ done
 backstay task done refunds
 END
   backstay init --name billing
-  backstay task add 'Refund the cancelled orders' --id refunds
+  backstay task add "Refund the cancelled orders. To check one, open its address, as in $RELEASE_SERVER/refunds/order-1042" --id refunds
 }
 
 researcher() {

@@ -59,6 +59,16 @@ func (s *releaseServer) counts() Counts {
 	return Counts{s.made[releasePath], s.made[announcementPath]}
 }
 
+// refunds says what came of the person's word on the refund that was unknown.
+func (s *releaseServer) refunds() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if n := s.made[refundPath]; n != 1 {
+		return fmt.Sprintf("The server counted %d refunds of order-1042. The first had been made, and \"It did not\" let it run again:\nbackstay takes your word, so check before you give it.", n)
+	}
+	return "The server counted 1 refund of order-1042: it had been made, and was not repeated."
+}
+
 // Request is the example agent's HTTP client, as a machine may have no curl. Its
 // exit code suits a probe: 0 for success, 3 for not found, and 1 otherwise.
 func Request(ctx context.Context, method, path, body string, out io.Writer) int {

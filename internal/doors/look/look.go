@@ -7,7 +7,9 @@ package look
 import (
 	"cmp"
 	_ "embed" // for the style sheet
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/backstay/backstay/internal/pure/handoff"
 	"github.com/backstay/backstay/internal/pure/markup"
@@ -37,7 +39,10 @@ func Facts(q model.Escalation) (list markup.HTML) {
 		class := "said"
 		switch fact.Label {
 		case "Command", "As part of":
-			class = "said literal command"
+			list += Command(fact.Label, fact.Text)
+			continue
+		case "Warning":
+			class = "warning"
 		case "With", "Folder", "Script":
 			class = "said literal"
 		case "Problem":
@@ -48,6 +53,15 @@ func Facts(q model.Escalation) (list markup.HTML) {
 		list += markup.Fill(`<dt>%s</dt><dd class="%s">%s</dd>`, fact.Label, class, fact.Text)
 	}
 	return list
+}
+
+// Command is a row of a dl, for text that is plain.Exact. A long one scrolls in its box, and says so first.
+func Command(label, text string) markup.HTML {
+	const longest = 2000
+	if n := utf8.RuneCountInString(text); n > longest {
+		return markup.Fill(`<dt>%s</dt><dd><p class="warning">The box holds %s characters. Scroll in it to read them all.</p><div class="said literal command long" tabindex="0">%s</div></dd>`, label, strconv.Itoa(n), text)
+	}
+	return markup.Fill(`<dt>%s</dt><dd class="said literal command">%s</dd>`, label, text)
 }
 
 // Options are a button for each, with its meaning. id sets them apart from another question's on the page.

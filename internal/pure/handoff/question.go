@@ -49,11 +49,14 @@ func Facts(q model.Escalation) (facts []notice.Field) {
 		}
 	}
 	if c := q.Call; c != nil {
-		add("Command", c.Command)
-		add("As part of", c.Line)
 		if max(len(c.Command), len(c.Line)) > model.MaxTextBytes {
 			add("Warning", "the command is too long to keep whole, so its end is not shown")
 		}
+		if slices.ContainsFunc(append([]string{c.Content}, c.Variables...), func(text string) bool { return strings.HasSuffix(text, "…") }) {
+			add("Warning", "the content or variable that ends in … may have been cut, and a yes covers all of it")
+		}
+		add("Command", c.Command)
+		add("As part of", c.Line)
 		add("With", strings.Join(c.Variables, " "))
 		add("Content", c.Content)
 		add("Folder", c.Folder)

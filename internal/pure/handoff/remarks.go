@@ -18,8 +18,12 @@ func (s Situation) Remarks() []Remark {
 	var b strings.Builder
 	s.writeRemarks(&b)
 	var troubles, others []Remark
+	drifted := "not applied"
+	if s.FolderGone {
+		drifted = "no folder"
+	}
 	for _, drift := range s.Drift {
-		troubles = append(troubles, Remark{"not applied", drift, true})
+		troubles = append(troubles, Remark{drifted, drift, true})
 	}
 	for line := range strings.Lines(b.String()) {
 		label, text, _ := strings.Cut(strings.TrimSpace(line), "  ")
@@ -28,7 +32,7 @@ func (s Situation) Remarks() []Remark {
 			troubles = append(troubles, Remark{"budget", "It is used up" + strings.TrimPrefix(label, usedUp), true})
 		case text == "" || label != strings.ToUpper(label):
 			others = append(others, Remark{Text: strings.TrimSpace(line)})
-		case slices.Contains([]string{"QUEUE", "STAGED", "MOVED", "LOCK", "DEADLOCK"}, label):
+		case slices.Contains([]string{"QUEUE", "STAGED", "MOVED", "LOCK", "DEADLOCK", "PACED"}, label):
 			others = append(others, Remark{strings.ToLower(label), text, false})
 		default:
 			troubles = append(troubles, Remark{strings.ToLower(label), text, true})

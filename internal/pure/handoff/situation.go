@@ -75,6 +75,8 @@ type Situation struct {
 	Stages []Stage `json:"stages"`
 	// Drift lists how the workspace differs from the pinned configuration.
 	Drift []string `json:"drift"`
+	// FolderGone means that the drift is that the workspace is not there.
+	FolderGone bool `json:"-"`
 	// Constraints are those that stand, and those of open tasks, oldest first.
 	Constraints []Instruction `json:"constraints"`
 	// Owed are the acknowledgements that hold the reader's actions up. A status has everyone's.
@@ -114,6 +116,8 @@ type Backlog struct {
 	Error    string `json:"error"`
 	// Stuck means that some were refused for good.
 	Stuck bool `json:"stuck"`
+	// Paced means that only the flood limit holds them.
+	Paced bool `json:"-"`
 }
 
 func (b Backlog) String() string {

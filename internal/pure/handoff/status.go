@@ -108,7 +108,11 @@ func (s Situation) writeRemarks(b *strings.Builder) {
 		fmt.Fprintf(b, "UNACKNOWLEDGED  %s has not acknowledged its brief since a %s %s, so its guarded actions are refused\n", plain.Line(d.Holder), d.Cause, s.ago(d.Since))
 	}
 	for _, backlog := range s.Undelivered {
-		fmt.Fprintf(b, "UNDELIVERED  %s\n", backlog)
+		if backlog.Paced {
+			fmt.Fprintf(b, "PACED  %s, only until the flood limit has room\n", backlog)
+		} else {
+			fmt.Fprintf(b, "UNDELIVERED  %s\n", backlog)
+		}
 	}
 	for _, t := range s.Tasks {
 		if t.Undoing {

@@ -2,6 +2,8 @@ package permit
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +31,21 @@ func Request(d Demand, needs []Need, call model.Call) model.Escalation {
 		q.Recommendation = "Deny, unless you know what this text will do: backstay cannot tell."
 	}
 	return q
+}
+
+// Rewritten says which scripts of a call differ from when the same command was last approved. answered is newest first.
+func Rewritten(call model.Call, answered []model.Escalation) string {
+	for _, q := range answered {
+		if q.Call == nil || q.Answer.Option != model.Approve || q.Call.Command != call.Command || q.Call.Folder != call.Folder {
+			continue
+		}
+		changed := slices.DeleteFunc(slices.Sorted(maps.Keys(call.Scripts)), func(path string) bool { return call.Scripts[path] == q.Call.Scripts[path] })
+		if len(changed) == 0 {
+			break
+		}
+		return fmt.Sprintf("%s changed after this command was approved in %s", strings.Join(changed, " and "), q.ID)
+	}
+	return ""
 }
 
 // Excess words an action that has reached its limit. per is "an hour" or "a task".
@@ -93,6 +110,9 @@ func Verdict(a model.Answer) string {
 		verdict = "not answered in time, which counts as no"
 	case model.Withdrawn:
 		verdict = "withdrawn"
+	}
+	if why, repeats := strings.CutPrefix(a.Note, a.By+" resolved it as "+a.Option); repeats { // the note is an action's basis
+		verdict, a.Note = "resolved as "+a.Option, strings.TrimPrefix(why, ": ")
 	}
 	if a.By != "" {
 		verdict += " by " + a.By
