@@ -121,7 +121,7 @@ func TestEveryPageOfTheDemoIsAccessibleAndAsksNobodyElse(t *testing.T) {
 	b.await("h1", "3 things need you")
 	b.await("[data-attempt]", "http://127.0.0.1:")
 	if *screenshots != "" {
-		b.do(chromedp.EmulateViewport(1280, 992))
+		b.do(chromedp.EmulateViewport(1280, 1016))
 		b.save("console.png", chromedp.CaptureScreenshot())
 	}
 	b.inspect("needs", axe)

@@ -57,7 +57,7 @@ func TestItServesEveryAgentFromAFolderWithNone(t *testing.T) {
 	operator.get("/").want(http.StatusOK, "Nothing to decide, but look at 1 agent").follow("billing").want(http.StatusOK, "backstay resume")
 
 	w.Backstay("serve", "--listen", "127.0.0.1:0", "--agent", "nobody").Want(model.ExitOwnFailure, "no agent named")
-	w.Backstay("serve", "--listen", strings.TrimPrefix(s.url, "http://")).Want(model.ExitOwnFailure, "cannot listen", "--login")
+	w.Backstay("serve", "--listen", strings.TrimPrefix(s.url, "http://")).Want(model.ExitOwnFailure, "cannot listen", "--login --url "+s.url)
 	w.Backstay("serve", "--login", "--url", "backstay.test").Want(model.ExitOwnFailure, "--url must be")
 	s.Signal(syscall.SIGTERM)
 	s.Wait().Want(0)

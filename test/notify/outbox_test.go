@@ -155,6 +155,9 @@ func TestFloodBecomesOneDigest(t *testing.T) {
 		o.deliverAfter(100 * time.Millisecond)
 	}
 	s.hook.want(5)
+	if status, err := o.Status(t.Context(), 0); err != nil || status.Remarks()[0].Label != "paced" || status.Remarks()[0].Trouble {
+		t.Errorf("what waits for room is told of as %+v: %v", status.Remarks(), err)
+	}
 	o.deliverAfter(30 * time.Second)
 	digest := s.hook.want(6)[5]
 	if digest.Title != "35 notifications, 35 to answer" || len(digest.Items) != 10 {

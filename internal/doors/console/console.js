@@ -39,10 +39,10 @@
     const name = (/** @type {Element} */ e) => `${e.tagName} ${e.getAttribute("href") ?? (e.querySelector(".matter") ?? e).textContent}`;
     const active = document.activeElement;
     const focused = active && part.contains(active) ? { name: name(active), place: all(stops, part).findIndex((e) => e === active) } : null;
-    const scrolled = all(".scroll", part).map((e) => [e.scrollLeft, e.scrollTop]);
+    const scrolled = all(".scroll, .long", part).map((e) => [e.scrollLeft, e.scrollTop]);
     for (const open of all("details[open]", part)) fresh.querySelector(`#${open.id}`)?.setAttribute("open", "");
     part.replaceChildren(...fresh.childNodes);
-    all(".scroll", part).forEach((e, i) => e.scrollTo(scrolled[i]?.[0] ?? 0, scrolled[i]?.[1] ?? 0));
+    all(".scroll, .long", part).forEach((e, i) => e.scrollTo(scrolled[i]?.[0] ?? 0, scrolled[i]?.[1] ?? 0));
     if (!focused) return;
     const now = all(stops, part);
     [now[focused.place], ...now].find((e) => e && name(e) === focused.name)?.focus({ preventScroll: true });
@@ -60,8 +60,8 @@
   function settle(card, from) {
     const [decision] = all(".decision", card);
     if (!decision || !card.id) return;
-    const earlier = from.getElementById(`attempt-${card.dataset.attempt}`); // the action may have gone on to another
-    const verdict = (earlier instanceof HTMLTemplateElement ? earlier.content : from).querySelector(".verdict");
+    const earlier = [...from.querySelectorAll("template")].find((t) => t.id === `attempt-${card.dataset.attempt}`); // the action may have gone on to another
+    const verdict = (earlier?.content ?? from).querySelector(".verdict");
     const { pressed, sent } = card.dataset;
     const note = card.querySelector("textarea")?.value.trim();
     const focused = card.contains(document.activeElement);
