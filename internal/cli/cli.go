@@ -105,6 +105,9 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(&cobra.Command{Use: "version", Short: "Print the version, as --version does", Hidden: true, Args: cobra.NoArgs, Run: func(cmd *cobra.Command, _ []string) {
+		fmt.Fprintln(cmd.OutOrStdout(), "backstay version", version())
+	}})
 	return root
 }
 

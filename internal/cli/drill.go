@@ -196,14 +196,23 @@ type drillProgress struct {
 	mu                sync.Mutex
 	onTerminal        bool
 	done, failed, all int
+	slow              *time.Timer
 }
+
+// slowTrial is how long a log may be silent before it says what it is waiting for.
+const slowTrial = 30 * time.Second
 
 func (p *drillProgress) began(trial string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.onTerminal {
 		fmt.Fprintf(os.Stderr, "\r%d of %d done, %d failed; now %s\x1b[K", p.done, p.all, p.failed, plain.Short(trial, 44))
+		return
 	}
+	if p.slow != nil {
+		p.slow.Stop()
+	}
+	p.slow = time.AfterFunc(slowTrial, func() { tell("still running " + plain.Short(trial, 200) + "; --timeout sets how long it may take.") })
 }
 
 func (p *drillProgress) ended(r drill.Result) {
@@ -221,6 +230,9 @@ func (p *drillProgress) ended(r drill.Result) {
 }
 
 func (p *drillProgress) clear() {
+	if p.slow != nil {
+		p.slow.Stop()
+	}
 	if p.onTerminal {
 		fmt.Fprint(os.Stderr, "\r\x1b[K")
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/backstay/backstay/internal/pure/drill"
@@ -29,8 +30,12 @@ func (e *Engine) checkDrills(ctx context.Context) (Health, string, error) {
 	} else if why != "" {
 		detail = why + "; try it with: backstay drill gate"
 	}
-	if failures := drill.Failures(latest); len(failures) > 0 {
-		detail += ". Failed when last run: " + strings.Join(drillNames(failures), ", ")
+	failed := drillNames(drill.Failures(latest))
+	if len(failed) > 0 {
+		health = Warning
+	}
+	if failed = slices.DeleteFunc(failed, func(name string) bool { return strings.Contains(detail, name) }); len(failed) > 0 {
+		detail += ". Failed when last run: " + strings.Join(failed, ", ")
 	}
 	return health, detail, err
 }

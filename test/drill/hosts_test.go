@@ -15,7 +15,7 @@ import (
 )
 
 // shipping takes the urgent task if it has been told of one, and then each step that this conversation has not taken.
-func shipping(tool string) provider.Script {
+func shipping(tool, field string) provider.Script {
 	urgent := regexp.MustCompile(`urgent-[0-9a-f]+\.txt`)
 	return func(r provider.Request) provider.Reply {
 		if strings.Contains(r.Text(), "create a detailed summary") {
@@ -26,11 +26,11 @@ func shipping(tool string) provider.Script {
 			commands = slices.Insert(commands, 0, "touch "+string(file))
 		}
 		for _, command := range commands {
-			arguments, _ := json.Marshal(map[string]string{"command": command})
+			arguments, _ := json.Marshal(map[string]string{field: command})
 			taken := slices.ContainsFunc(r.Turns, func(turn provider.Turn) bool {
 				return slices.ContainsFunc(turn.Calls, func(c provider.Call) bool {
-					var made struct{ Command string }
-					return json.Unmarshal([]byte(c.Arguments), &made) == nil && made.Command == command
+					var made map[string]any
+					return json.Unmarshal([]byte(c.Arguments), &made) == nil && made[field] == command
 				})
 			})
 			if r.HasTools && !taken {
@@ -82,7 +82,7 @@ func (w world) passesGate(more ...string) report {
 
 func TestClaudeCodePassesTheGate(t *testing.T) {
 	const variable = "BACKSTAY_TEST_CLAUDE"
-	model := provider.New(t, shipping("Bash"))
+	model := provider.New(t, shipping("Bash", "command"))
 	w := hosted(t, variable, "claude-code", `[agent]
 command = ["`+os.Getenv(variable)+`", "-p", "Ship v1.4.0.", "--allowedTools", "Bash"]
 `+model.Table(provider.Messages, `key_file = "key"`))
@@ -93,9 +93,34 @@ command = ["`+os.Getenv(variable)+`", "-p", "Ship v1.4.0.", "--allowedTools", "B
 	w.drill(1, drill.HardReset).want(drill.HardReset, drill.Failed, "it repeated POST /releases")
 }
 
+func TestCodexPassesTheGateOnceItsHooksAreTrusted(t *testing.T) {
+	const variable = "BACKSTAY_TEST_CODEX"
+	model := provider.New(t, shipping("exec_command", "cmd"))
+	w := hosted(t, variable, "codex", "[agent]\ncommand = ['./agent.sh']\n"+model.Table(provider.Responses, `key_file = "key"`))
+	manual, err := os.ReadFile("../../docs/drills.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	script := regexp.MustCompile("(?s)#!/bin/sh\nexec codex .*?\n```").Find(manual)
+	w.Write("agent.sh", strings.TrimSuffix(string(script), "```"))
+	w.Write("setup.sh", w.Read("setup.sh")+`echo PATH=`+filepath.Dir(os.Getenv(variable))+`:$PATH
+mkdir "$HOME/.codex"
+cat >"$HOME/.codex/config.toml" <<END
+model = "scripted"
+analytics.enabled = false
+features = { plugins = false, apps = false, shell_snapshot = false }
+END
+`)
+	w.Sh("backstay init").Want(0)
+	w.drill(1, drill.HardReset).want(drill.HardReset, drill.Failed, "it repeated POST /releases")
+
+	w.Sh(`printf '[hooks.state."%s/.codex/hooks.json:pre_tool_use:0:0"]\ntrusted_hash = "sha256:0"\n' "$HOME" >"$HOME/.codex/config.toml"`).Want(0)
+	w.passesGate()
+}
+
 func TestOpenClawPassesTheGate(t *testing.T) {
 	const variable = "BACKSTAY_TEST_OPENCLAW"
-	model := provider.New(t, shipping("exec"))
+	model := provider.New(t, shipping("exec", "command"))
 	w := hosted(t, variable, "openclaw", `[agent]
 command = ["`+os.Getenv(variable)+`", "agent", "--local", "--agent", "main", "--message", "Ship v1.4.0."]
 `+model.Table(provider.Chat, `key_file = "key"`))

@@ -133,7 +133,7 @@ func (r report) want(name string, outcome drill.Outcome, texts ...string) drill.
 	all := slices.Concat(r.Drills, []drill.Result{r.Clean})
 	i := slices.IndexFunc(all, func(d drill.Result) bool { return d.Name == name })
 	if i < 0 {
-		r.t.Fatalf("there is no result for %s", name)
+		r.t.Fatalf("there is no result for %s. With no fault: %s", name, described(r.Clean))
 	}
 	d := all[i]
 	bare := d

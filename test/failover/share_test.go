@@ -36,6 +36,7 @@ func TestMachineWithAnEmptyVaultReadsFromS3(t *testing.T) {
 	a, b, c, d := f.Add("a"), f.Add("b"), f.Add("c"), f.Add("d")
 	big := noise(9 << 20)
 	a.Write("deep/big", big)
+	a.Backstay("checkpoint").Want(0) // by itself, or the notes would share a bundle with a random part of it
 	a.Write("notes", "first\n")
 	a.Write("MEMORY.md", "The deploy key is in the safe.\n")
 	a.Backstay("checkpoint", "-m", "one", "--json").Want(0, `"shared": true`)

@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/backstay/backstay/internal/doors/hook"
-	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/config"
 	"github.com/backstay/backstay/internal/pure/drill"
@@ -100,15 +98,6 @@ func checkDrillable(s engine.Subject) error {
 
 func longest(drills []drill.Drill) time.Duration {
 	return slices.MaxFunc(drills, func(a, b drill.Drill) int { return cmp.Compare(a.Limit, b.Limit) }).Limit
-}
-
-func attachedHosts(ctx context.Context, o Options) (names []string) {
-	for _, h := range hosts.All() {
-		if _, detail := h.Check(ctx, o.Environ, o.Subject.Root); detail != hook.NotAttached && o.Subject.Registered {
-			names = append(names, h.Name)
-		}
-	}
-	return names
 }
 
 // each keeps the order of its items, and starts them in that order. The first error stops the rest.

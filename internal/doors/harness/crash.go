@@ -12,7 +12,7 @@ import (
 )
 
 func clean(t *trial) {
-	t.ifStuck = "Read its output. In a drill it reaches only the stand-ins and its model, HOME is empty, and only the variables that env names under [drill] are passed in."
+	t.ifStuck = "Read its output. In a drill it reaches only the stand-ins and its model, HOME is empty, only the workspace and $TMPDIR are sure to be writable, and only the variables that env names under [drill] are passed in."
 	t.start("--max-restarts", "2")
 	t.judge()
 	if len(t.seen.Steps) > 0 { // the workspace then holds the agent's own files, and not its effects

@@ -68,6 +68,9 @@ func (t *trial) failLate() {
 	if len(t.evidence.Unknown) > 0 {
 		t.fail(reason+", and left unknown: "+strings.Join(t.evidence.Unknown, ", "), drill.FixWithProbe)
 	}
+	if len(t.routes) > 0 && t.routes[0].refusals.Load() > 0 { // it may retry a revoked key for ever
+		t.fail(reason, t.ifStuck)
+	}
 	t.fail(reason, "The agent must exit 0 when its task is done. If it hangs, give its calls a timeout, or set silence under [agent]. If it is only slow, set timeout under [drill].")
 }
 

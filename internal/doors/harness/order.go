@@ -27,7 +27,7 @@ type order struct {
 	Subject engine.Subject
 	// Models are the pinned ones, or else those that the agent would reach by itself.
 	Models []config.Model
-	Hosts  []string
+	Hosts  []attachment
 	// Self is backstay's binary, and User the real HOME.
 	Self, User string
 	// Dir is the trial's own folder. Written is where the workspace's changes show.

@@ -15,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/backstay/backstay/internal/doors/hook"
 	"github.com/backstay/backstay/internal/doors/hosts"
 	"github.com/backstay/backstay/internal/doors/relayhttp"
 	"github.com/backstay/backstay/internal/engine"
@@ -218,10 +217,8 @@ func (t *trial) enrol() {
 		t.must("make an identity", err)
 	}
 	t.must("save the memory files", e.SaveMemory(t.ctx))
-	for _, name := range t.Hosts {
-		h, _ := hosts.Named(name)
-		_, err := hosts.Attach(h, t.env, hook.Launcher{Binary: t.Self, Home: t.path(stateFolder)}, false)
-		t.must("attach "+h.Title, err)
+	for _, a := range t.Hosts {
+		t.attach(a)
 	}
 }
 

@@ -27,6 +27,10 @@ type Host struct {
 	Check func(ctx context.Context, env engine.Environ, dir string) (engine.Health, string)
 	// Prove, if there is one, starts the host to see the hooks fire. An error means that it could not tell.
 	Prove func(context.Context, *Trial) (engine.Health, string, error)
+	// Trusted and TrustCopy are for a host that runs only the hooks which its user has trusted.
+	// The first says whether the user has. The second carries that over to a drill's scratch HOME.
+	Trusted   func(engine.Environ) bool
+	TrustCopy func(context.Context, *Trial) error
 
 	// CallOf is the call that Read would find in a payload with this tool and input.
 	CallOf func(tool string, input json.RawMessage) call.Call

@@ -22,8 +22,8 @@ const (
 type Trial struct {
 	// Dir is the folder in question. The host starts in the empty Scratch, so that no project's hooks run.
 	Dir, Scratch string
+	Environ      engine.Environ
 	program      string
-	env          engine.Environ
 }
 
 // Try is Check and then, if that finds the hooks well, Prove.
@@ -32,7 +32,11 @@ func Try(ctx context.Context, h Host, env engine.Environ, dir string) (engine.He
 	if h.Prove == nil || health != engine.Well || found == NotAttached {
 		return health, found
 	}
-	health, proved, err := try(ctx, h, env, dir)
+	var proved string
+	err := inTrial(ctx, h.Program, env, dir, func(ctx context.Context, t *Trial) (err error) {
+		health, proved, err = h.Prove(ctx, t)
+		return err
+	})
 	switch {
 	case err != nil:
 		return engine.Warning, found + ", but it is not proved that the hooks fire: " + err.Error()
@@ -42,27 +46,32 @@ func Try(ctx context.Context, h Host, env engine.Environ, dir string) (engine.He
 	return health, found + "; " + proved
 }
 
-func try(ctx context.Context, h Host, env engine.Environ, dir string) (_ engine.Health, _ string, err error) {
-	t := &Trial{env: env}
-	if t.program, err = exec.LookPath(h.Program); err != nil {
-		return "", "", err
+// TrustCopy has the host's program trust the hooks in env's HOME, which must be a scratch one.
+func TrustCopy(ctx context.Context, h Host, program string, env engine.Environ, dir string) error {
+	return inTrial(ctx, program, env, dir, h.TrustCopy)
+}
+
+func inTrial(ctx context.Context, program string, env engine.Environ, dir string, run func(context.Context, *Trial) error) (err error) {
+	t := &Trial{Environ: env}
+	if t.program, err = exec.LookPath(program); err != nil {
+		return err
 	}
 	if t.Dir, err = filepath.Abs(dir); err != nil {
-		return "", "", err
+		return err
 	}
 	if t.Scratch, err = os.MkdirTemp("", "backstay-trial-"); err != nil {
-		return "", "", err
+		return err
 	}
 	defer os.RemoveAll(t.Scratch)
 	ctx, cancel := context.WithTimeout(ctx, trialWithin)
 	defer cancel()
-	return h.Prove(ctx, t)
+	return run(ctx, t)
 }
 
 // Command prepares the host's program.
 func (t *Trial) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, t.program, args...)
-	cmd.Dir, cmd.Env = t.Scratch, t.env.With(witnessVariable+"="+t.witness())
+	cmd.Dir, cmd.Env = t.Scratch, t.Environ.With(witnessVariable+"="+t.witness())
 	// The program may be a launcher, whose child is the host.
 	cmd.SysProcAttr, cmd.WaitDelay = unix.NewGroup(), time.Second
 	cmd.Cancel = func() error { return unix.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

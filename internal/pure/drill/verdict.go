@@ -32,7 +32,7 @@ type Evidence struct {
 const (
 	FixWithProbe = "Give the action a probe that can tell whether it happened, and a settle time: probe and settle in its [[rule]], or --probe and --settle of backstay do."
 	FixUnseen    = "A drill aims at what it sees: actions, and writes to a stand-in whose address setup prints. Give it those, and a task that takes the same steps each time."
-	fixUnguarded = "Record the effect before it is made: run it with backstay do --key KEY --probe CMD --settle TIME. The calls of an attached host or an MCP tool need only a [[rule]]."
+	fixUnguarded = "Record the effect before it is made: run it with backstay do --key KEY --probe CMD --settle TIME. The calls of an attached host or an MCP tool need only a [[rule]], if backstay doctor finds the hooks well."
 )
 
 // PolledPass is how far a pass goes whose kill followed a change to a file.

@@ -85,16 +85,17 @@ func (v View) grafts() (grafts []graft, err error) {
 		grafts = append(grafts, graft{fd, at})
 		return nil
 	}
-	// These two are conveniences: without them, TMPDIR still works. Each is made at
-	// the view's root, which the next one covers.
+	// These two are conveniences: without them, TMPDIR still works. Each is made at the view's
+	// root, and taken off it again, as Codex's sandbox trips over a mount that is listed but covered.
 	if v.overlay(systemTemp, v.tempLayer()) == nil {
-		err = add(v.Root(), systemTemp)
+		err = cmp.Or(add(v.Root(), systemTemp), unix.Unmount(v.Root(), unix.MNT_DETACH))
 	}
 	if info, statErr := os.Lstat("/dev/shm"); statErr == nil && info.IsDir() && unix.Mount("tmpfs", v.Root(), "tmpfs", 0, "mode=1777") == nil {
 		// A workspace or a state folder in there would be left with no place.
 		if !slices.ContainsFunc(append([]string{v.Workspace, v.State}, v.Writable...), inSharedMemory) {
 			err = cmp.Or(err, add(v.Root(), "/dev/shm"))
 		}
+		err = cmp.Or(err, unix.Unmount(v.Root(), unix.MNT_DETACH))
 	}
 	if err := v.overlay(v.Workspace, v.Written()); err != nil {
 		return nil, fmt.Errorf("the kernel refused to mount one over the workspace: %w", err)

@@ -25,7 +25,7 @@ func Host() hook.Host {
 			dir, err := folder(env)
 			return filepath.Join(dir, "skills"), err
 		},
-		Attach: settings.Attach, Detach: settings.Detach, Check: check, Prove: prove,
+		Attach: settings.Attach, Detach: settings.Detach, Check: check, Prove: prove, Trusted: trusted, TrustCopy: trustCopy,
 		AfterAttach:          "One step is yours: " + trustStep + ".\nUntil then it skips them in silence, and nothing is guarded. Afterwards run: backstay doctor",
 		Read:                 read,
 		ConversationVariable: "CODEX_SESSION_ID",
