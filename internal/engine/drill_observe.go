@@ -16,8 +16,11 @@ import (
 
 // observer is the address of the drill that made this state folder. A live one has none.
 func (e *Engine) observer() string {
-	address, _ := os.ReadFile(e.home.Observer())
-	return string(address)
+	if e.observed.Load() == nil {
+		address, _ := os.ReadFile(e.home.Observer())
+		e.observed.Store(new(string(address)))
+	}
+	return *e.observed.Load()
 }
 
 // show tells a drill of a moment, and waits until it hangs up, so that a fault strikes exactly there.

@@ -111,6 +111,8 @@ type Engine struct {
 	brand proc.Brand
 	// reached is reach, worked out once.
 	reached func() model.Script
+	// observed is what observer has read.
+	observed atomic.Pointer[string]
 	// site is nil unless the caller comes through the API.
 	site *site
 	// stage is nil unless this process runs in one.
