@@ -83,10 +83,7 @@ func (a *app) listForks(ctx context.Context, e *engine.Engine, _ []string) error
 	for _, f := range list {
 		fmt.Fprintf(table, "%s\t%s\t%s\tfrom %s\t%s\n", f.Name, f.State, f.At.Local().Format(time.DateTime), f.Checkpoint, plain.Line(f.Folder))
 	}
-	if len(list) == 0 && !a.asJSON {
-		tell("there is no fork. Make one with: backstay fork")
-	}
-	return cmp.Or(table.Flush(), a.report(map[string][]model.Fork{"forks": append([]model.Fork{}, list...)}, text.String()))
+	return cmp.Or(table.Flush(), a.list(map[string][]model.Fork{"forks": append([]model.Fork{}, list...)}, text.String(), "there is no fork. Make one with: backstay fork"))
 }
 
 func (a *app) dropFork(ctx context.Context, e *engine.Engine, args []string) error {

@@ -93,10 +93,7 @@ func (a *app) grants() *cobra.Command {
 			for _, g := range grants {
 				fmt.Fprintf(&text, "%s  %s (by %s)\n", g.ID, permit.Describe(g, time.Now()), plain.Line(g.By))
 			}
-			if len(grants) == 0 && !a.asJSON {
-				tell("there is no live grant.")
-			}
-			return a.report(map[string][]model.Grant{"grants": grants}, text.String())
+			return a.list(map[string][]model.Grant{"grants": grants}, text.String(), "there is no live grant.")
 		}),
 	})
 }

@@ -146,7 +146,7 @@ func (a *app) listLocks() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(list, handoff.LockLines(list, time.Now()))
+			return a.list(list, handoff.LockLines(list, time.Now()), "no lock is held.")
 		}),
 	})
 }

@@ -68,7 +68,7 @@ func (a *app) listNotes() *cobra.Command {
 			for _, n := range slices.Backward(notes) {
 				fmt.Fprintln(&text, handoff.InstructionLine(n))
 			}
-			return a.report(map[string][]handoff.Instruction{"notes": notes}, text.String())
+			return a.list(map[string][]handoff.Instruction{"notes": notes}, text.String(), "there is no note. Add one with: backstay note")
 		}),
 	}
 	cmd.Flags().IntVar(&last, "last", last, "show the last `N` notes, beside every constraint")

@@ -40,6 +40,14 @@ func (a *app) report(data any, text string) error {
 	return err
 }
 
+// list is report, which also says so if there is nothing to list.
+func (a *app) list(data any, text, none string) error {
+	if text == "" && !a.asJSON {
+		tell(none)
+	}
+	return a.report(data, text)
+}
+
 // confirm is report for a command whose text is only backstay's own words.
 func (a *app) confirm(data any, message string) error {
 	if !a.asJSON {

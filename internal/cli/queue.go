@@ -111,7 +111,7 @@ func (a *app) listQueue() *cobra.Command {
 			for _, q := range list.Tasks {
 				fmt.Fprintf(&text, "%-9s  %-6s  %s\n", q.State, q.Urgency, q.Line())
 			}
-			return a.report(list, text.String())
+			return a.list(list, text.String(), "the queue has no task to list. Add one with: backstay queue add")
 		}),
 	}
 	cmd.Flags().IntVar(&query.Last, "last", 10, "list the last `N` that are done, and as many that are cancelled")

@@ -129,7 +129,7 @@ func (a *app) listState() *cobra.Command {
 				}
 				b.WriteString("\n")
 			}
-			return a.report(list, b.String())
+			return a.list(list, b.String(), "there is no value to list. Set one with: backstay state set")
 		}),
 	})
 }

@@ -117,7 +117,7 @@ func (a *app) listTasks(ctx context.Context, e record, _ []string) error {
 	if tasks.Board != "" && !a.asJSON {
 		tell(tasks.Board)
 	}
-	return a.report(tasks, text.String())
+	return a.list(tasks, text.String(), "there is no task to list. Add one with: backstay task add")
 }
 
 func (a *app) nextTask(ctx context.Context, e record, _ []string) error {

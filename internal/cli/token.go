@@ -83,7 +83,7 @@ func (a *app) tokenList() *cobra.Command {
 				if all = append(all, page...); err != nil {
 					return err
 				} else if len(page) < perPage {
-					return a.report(map[string]any{"tokens": all}, tokenTable(all))
+					return a.list(map[string]any{"tokens": all}, tokenTable(all), "there is no token. Make one with: backstay token create")
 				}
 			}
 		}),
