@@ -21,7 +21,7 @@ func TestOptionMeansWhatItSays(t *testing.T) {
 	} {
 		ask := "backstay escalate Which? --task job " + c.options
 		id := strings.TrimSpace(w.Sh(ask).Want(0).Stdout)
-		if strings.Contains(w.Backstay("status").Stdout, "2  # no\n") {
+		if strings.Contains(w.Backstay("status").Stdout, id+" 2  # no\n") {
 			t.Error("no is offered as an option that exits 0")
 		}
 		w.Backstay("answer", id, c.answer).Want(0)
