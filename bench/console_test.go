@@ -2,13 +2,11 @@ package bench
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +19,7 @@ import (
 	"github.com/backstay/backstay/internal/engine"
 	"github.com/backstay/backstay/internal/pure/drill"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/test/chromium"
 	"github.com/backstay/backstay/test/rig"
 )
 
@@ -122,13 +121,7 @@ func (s *site) furnish(events int64) []consolePage {
 
 // watchTimeline times from the start of a command to the moment that its event is in the page. Some follow another at once, and some a pause.
 func (s *site) watchTimeline(origin string) (delays []time.Duration) {
-	ctx, cancel := context.WithTimeout(s.b.Context(), 2*time.Minute)
-	defer cancel()
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	defer cancel()
-	ctx, cancel = chromedp.NewContext(ctx)
-	defer cancel()
+	ctx := chromium.Start(s.b, 2*time.Minute)
 	link := strings.TrimSpace(s.Backstay("serve", "--login", "--url", origin).Want(0).Stdout)
 	must(s.b, chromedp.Do(ctx, chromedp.Navigate(origin+"/agents/"+s.Status().Agent+"/timeline"),
 		chromedp.SendKeys(chromedp.CSS("#secret"), link+"\r"), chromedp.WaitVisible(chromedp.CSS("#events"))))

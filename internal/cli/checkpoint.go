@@ -90,10 +90,7 @@ func (a *app) listCheckpoints() *cobra.Command {
 				}
 				fmt.Fprintf(table, "%s\t%s\t%d files\t%s\n", c.ID, c.At.Local().Format(time.DateTime), c.Files, plain.Short(what+c.Label, 100))
 			}
-			if len(list) == 0 && !a.asJSON {
-				tell("there is no checkpoint yet. Take one with: backstay checkpoint")
-			}
-			return cmp.Or(table.Flush(), a.report(map[string][]model.Checkpoint{"checkpoints": list}, text.String()))
+			return cmp.Or(table.Flush(), a.list(map[string][]model.Checkpoint{"checkpoints": list}, text.String(), "there is no checkpoint yet. Take one with: backstay checkpoint"))
 		}),
 	}
 	cmd.Flags().IntVar(&last, "last", 30, "list the last `N`")

@@ -46,8 +46,6 @@ func (a *app) listConversations(e *engine.Engine, last int) error {
 	for _, c := range list {
 		fmt.Fprintf(table, "%s\t%s ago\t%d turns\t%d tokens\t%s\n", plain.Line(c.ID), plain.Span(time.Since(c.At)), c.Turns, c.Tokens, plain.Line(c.Model))
 	}
-	if _ = table.Flush(); len(list) == 0 && !a.asJSON {
-		tell("the gateway has recorded no conversation. Those of an attached host are in that host's own transcripts.")
-	}
-	return a.report(map[string]any{"conversations": list}, b.String())
+	_ = table.Flush()
+	return a.list(map[string]any{"conversations": list}, b.String(), "the gateway has recorded no conversation. Those of an attached host are in that host's own transcripts.")
 }

@@ -27,14 +27,11 @@ for an attempt that still runs.`,
 			if err != nil {
 				return err
 			}
-			if len(actions) == 0 && !a.asJSON {
-				tell("nothing is unknown or in flight.")
-			}
 			texts := make([]string, len(actions))
 			for i, action := range actions {
 				texts[i] = handoff.Situation{At: time.Now()}.Detail(action)
 			}
-			return a.report(map[string]any{"actions": actions}, strings.Join(texts, "\n"))
+			return a.list(map[string]any{"actions": actions}, strings.Join(texts, "\n"), "nothing is unknown or in flight.")
 		}),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait out settle times, so that an absent effect is proved absent")

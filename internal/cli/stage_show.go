@@ -34,10 +34,8 @@ func (a *app) stageList() *cobra.Command {
 			for _, s := range stages {
 				fmt.Fprintf(table, "%s\t%s\t%s ago\t%d changed\t%d held\t%s\n", s.ID, s.State, plain.Span(time.Since(s.At)), s.Changed, len(s.Held), plain.Short(s.Command, 60))
 			}
-			if _ = table.Flush(); len(stages) == 0 && !a.asJSON {
-				tell("no stage is open. Make one with: backstay stage -- COMMAND")
-			}
-			return a.report(map[string][]engine.Staged{"stages": stages}, b.String())
+			_ = table.Flush()
+			return a.list(map[string][]engine.Staged{"stages": stages}, b.String(), "no stage is open. Make one with: backstay stage -- COMMAND")
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "list the closed ones too")

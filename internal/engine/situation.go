@@ -41,8 +41,10 @@ func (e *Engine) Status(ctx context.Context, last int) (handoff.Situation, error
 		s.Owed = append(s.Owed, slices.DeleteFunc(owed, lapsed)...)
 		return err
 	})
-	if s.Drift, s.FolderGone = e.Drift(), e.FolderGone() != ""; s.FolderGone {
-		s.Drift = []string{e.FolderGone()} // which is why every pinned file is missing
+	if gone := e.FolderGone(); gone != "" {
+		s.Drift, s.FolderGone = []string{gone}, true // which is why every pinned file is missing
+	} else {
+		s.Drift = e.Drift()
 	}
 	return s, err
 }

@@ -20,8 +20,6 @@ import (
 // CheckpointPage is a page of a workspace's checkpoints, newest first.
 type CheckpointPage struct {
 	Checkpoints []model.Checkpoint
-	// Folder is the workspace, which may be on another machine. It is empty if none is known.
-	Folder string
 	// Undoable is the last move, if that is a rollback.
 	Undoable *model.Move
 }
@@ -29,16 +27,18 @@ type CheckpointPage struct {
 // CheckpointsBefore lists up to limit checkpoints from below one, or with none the latest.
 func (e *Engine) CheckpointsBefore(ctx context.Context, before string, limit int) (s CheckpointPage, err error) {
 	err = e.read(ctx, func(t txn) error {
-		if s.Folder = e.root; e.homeless {
+		folder := e.root
+		if e.homeless {
 			elsewhere, err := registry.FoldersElsewhere(t.Tx, t.agent)
-			if s.Folder = append(elsewhere, "")[0]; err != nil || s.Folder == "" {
+			if err != nil || len(elsewhere) == 0 {
 				return err
 			}
+			folder = elsewhere[0]
 		}
 		if before == "" {
-			s.Checkpoints, err = checkpoint.Latest(t.Tx, t.agent, s.Folder, limit)
+			s.Checkpoints, err = checkpoint.Latest(t.Tx, t.agent, folder, limit)
 		} else {
-			s.Checkpoints, err = checkpoint.Before(t.Tx, t.agent, s.Folder, before, limit)
+			s.Checkpoints, err = checkpoint.Before(t.Tx, t.agent, folder, before, limit)
 		}
 		last, lastErr := checkpoint.LastDone(t.Tx, t.agent, e.root)
 		if len(last) > 0 && last[0].Kind == model.MoveRollback {

@@ -14,6 +14,8 @@ import (
 
 	"github.com/backstay/backstay/internal/pure/failpoint"
 	"github.com/backstay/backstay/internal/pure/model"
+	"github.com/backstay/backstay/test/chromium"
+	"github.com/backstay/backstay/test/rig"
 )
 
 func TestAnotherSiteCannotSendAForm(t *testing.T) {
@@ -147,12 +149,12 @@ func TestItWorksBehindAProxyUnderAPath(t *testing.T) {
 	proxy := httptest.NewServer(http.StripPrefix("/ops", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target.Load()) }}))
 	t.Cleanup(proxy.Close)
 	t.Cleanup(proxy.CloseClientConnections)
-	address, public := freeAddress(t), strings.Replace(proxy.URL, "127.0.0.1", plainHost, 1)+"/ops"
+	address, public := rig.ConsolePorts.Free(t), strings.Replace(proxy.URL, "127.0.0.1", chromium.PlainHost, 1)+"/ops"
 	target.Store(&url.URL{Scheme: "http", Host: address})
 	behind := &site{s.World, serve(s.World, "--listen", address, "--url", public)}
 	b := newBrowser(t)
 	b.logIn(behind)
 	b.click("[value=approve]")
 	b.await(".verdict", "approved")
-	s.operator().at(&site{server: server{url: "http://" + address}}).get("/", "Host", plainHost).want(http.StatusOK)
+	s.operator().at(&site{server: server{url: "http://" + address}}).get("/", "Host", chromium.PlainHost).want(http.StatusOK)
 }

@@ -2,12 +2,9 @@ package console_test
 
 import (
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -16,23 +13,6 @@ import (
 	"github.com/backstay/backstay/internal/pure/model"
 	"github.com/backstay/backstay/test/rig"
 )
-
-// addresses counts those handed out. They lie below the range from which the system picks.
-var addresses atomic.Int64
-
-func freeAddress(t testing.TB) string {
-	syscall.ForkLock.RLock() // a child that was forked meanwhile would hold the port until its exec
-	defer syscall.ForkLock.RUnlock()
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", 10000+(int64(os.Getpid())*10+addresses.Add(1))%10000)
-		if l, err := net.Listen("tcp", address); err == nil {
-			must(t, l.Close())
-			return address
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
-}
 
 func TestItServesEveryAgentFromAFolderWithNone(t *testing.T) {
 	t.Parallel()
@@ -65,7 +45,7 @@ func TestItServesEveryAgentFromAFolderWithNone(t *testing.T) {
 
 func TestNotificationsLeadToTheirItem(t *testing.T) {
 	t.Parallel()
-	address := freeAddress(t)
+	address := rig.ConsolePorts.Free(t)
 	w := rig.New(t, rules, fmt.Sprintf("[serve]\nlisten = %q\n[modes]\nfailed = 'transparent'\n[[notify]]\nkind = 'command'\ncommand = 'echo $BACKSTAY_NOTICE_LINK >> links'", address))
 	w.Write("deploy.sh", "#!/bin/sh\n")
 	outside := w.With()

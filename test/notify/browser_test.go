@@ -17,13 +17,10 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/backstay/backstay/internal/pure/model"
-	"github.com/backstay/backstay/test/rig"
+	"github.com/backstay/backstay/test/chromium"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the pages in this `folder`")
-
-// plainHost leads to loopback, but a browser trusts it as little as a LAN address.
-const plainHost = "backstay.test"
 
 type browser struct {
 	t   *testing.T
@@ -31,18 +28,7 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	rig.Need(t, "chromium")
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU,
-		chromedp.WSURLReadTimeout(time.Minute), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP "+plainHost+" 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	b := browser{t, ctx}
+	b := browser{t, chromium.Start(t, 2*time.Minute)}
 	b.do(chromedp.EmulateViewport(375, 667))
 	return b
 }
@@ -161,7 +147,7 @@ func TestOnlyThePageItselfCanPost(t *testing.T) {
 	s := newSite(t)
 	b := newBrowser(t)
 	s.serve()
-	for i, host := range []string{"127.0.0.1", plainHost} {
+	for i, host := range []string{"127.0.0.1", chromium.PlainHost} {
 		s.hold(host)
 		link := strings.Replace(s.message(i+1).Link, "127.0.0.1", host, 1)
 		elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -14,7 +14,7 @@ import (
 
 func TestEmailCarriesALinkThatApproves(t *testing.T) {
 	rig.Need(t, "mailpit")
-	smtp, api := freeAddress(t), freeAddress(t)
+	smtp, api := rig.NotifyPorts.Free(t), rig.NotifyPorts.Free(t)
 	s := newSite(t, fmt.Sprintf("[[notify]]\nkind = \"email\"\nurl = \"smtp://%s\"\nfrom = \"backstay@example.com\"\nto = [\"ops@example.com\"]", smtp))
 	s.Start("mailpit", "--smtp", smtp, "--listen", api, "--disable-version-check", "--smtp-disable-rdns")
 	s.Await("the mail server", func() bool {

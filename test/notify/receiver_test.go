@@ -14,6 +14,7 @@ import (
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/backstay/backstay/internal/pure/notice"
+	"github.com/backstay/backstay/test/rig"
 )
 
 const signingKey = "whsec_bm90aWZ5LXRlc3Qta2V5LW9mLTMyLWJ5dGVzLWxvbmch"
@@ -30,7 +31,7 @@ type receiver struct {
 }
 
 func newReceiver(t testing.TB) *receiver {
-	r := &receiver{t: t, address: freeAddress(t)}
+	r := &receiver{t: t, address: rig.NotifyPorts.Free(t)}
 	r.start()
 	t.Cleanup(r.stop)
 	return r

@@ -6,13 +6,11 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -45,7 +43,7 @@ type site struct {
 
 func newSite(t *testing.T, more ...string) *site {
 	t.Parallel()
-	s := &site{World: rig.Empty(t), hook: newReceiver(t), listen: freeAddress(t)}
+	s := &site{World: rig.Empty(t), hook: newReceiver(t), listen: rig.NotifyPorts.Free(t)}
 	s.Write("deploy.sh", "#!/bin/sh\necho \"$1\" >> deployed\n")
 	s.Write("key", signingKey)
 	s.configure(append(more, s.hook.table("hook"))...)
@@ -62,25 +60,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// addresses counts those handed out. They lie below the range from which the
-// system picks, so that no connection takes one before its server has started.
-var addresses atomic.Int64
-
-func freeAddress(t testing.TB) string {
-	// A child that another test forked meanwhile would hold the port until its exec.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	for range 1000 {
-		address := fmt.Sprint("127.0.0.1:", 20000+(int64(os.Getpid())*100+addresses.Add(1))%10000)
-		if l, err := net.Listen("tcp", address); err == nil {
-			must(t, l.Close())
-			return address
-		}
-	}
-	t.Fatal("no port is free")
-	return ""
 }
 
 func deploy(target string, flags ...string) []string {

@@ -1,8 +1,6 @@
 package escalation
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"time"
 
 	"github.com/backstay/backstay/internal/storage/store"
@@ -14,21 +12,16 @@ type Link struct {
 	ExpiresAt         time.Time
 }
 
-func hashOf(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	return hex.EncodeToString(sum[:])
-}
-
 // AddLink stores a link under the hash of its token.
 func AddLink(tx *store.Tx, agent int64, token string, l Link) error {
 	return tx.Exec("INSERT INTO links (agent_id, hash, escalation, channel, expires_at) VALUES (?, ?, ?, ?, ?)",
-		agent, hashOf(token), l.Question, l.Channel, l.ExpiresAt.UnixMicro())
+		agent, store.HashOf(token), l.Question, l.Channel, l.ExpiresAt.UnixMicro())
 }
 
 // FindLink looks a token up.
 func FindLink(tx *store.Tx, agent int64, token string) (l Link, found bool, err error) {
 	var expires int64
-	found, err = tx.Get("SELECT escalation, channel, expires_at FROM links WHERE agent_id = ? AND hash = ?", []any{agent, hashOf(token)}, &l.Question, &l.Channel, &expires)
+	found, err = tx.Get("SELECT escalation, channel, expires_at FROM links WHERE agent_id = ? AND hash = ?", []any{agent, store.HashOf(token)}, &l.Question, &l.Channel, &expires)
 	l.ExpiresAt = store.Time(expires)
 	return l, found, err
 }
@@ -40,6 +33,6 @@ func DropLinks(tx *store.Tx, agent int64, before time.Time) error {
 
 // AgentOfLink names the agent that sent a token. It is empty if none did.
 func AgentOfLink(tx *store.Tx, token string) (name string, err error) {
-	_, err = tx.Get("SELECT name FROM agents a WHERE EXISTS (SELECT 1 FROM links l WHERE l.agent_id = a.id AND l.hash = ?)", []any{hashOf(token)}, &name)
+	_, err = tx.Get("SELECT name FROM agents a WHERE EXISTS (SELECT 1 FROM links l WHERE l.agent_id = a.id AND l.hash = ?)", []any{store.HashOf(token)}, &name)
 	return name, err
 }

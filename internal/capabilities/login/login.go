@@ -1,10 +1,8 @@
-// Package login keeps the console's logins and login links. It stores only the hash of a secret, which is random and so needs no slow one.
+// Package login keeps the console's logins and login links. It stores only the hash of a secret.
 package login
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"time"
 
 	"github.com/backstay/backstay/internal/storage/store"
@@ -20,17 +18,12 @@ type Login struct {
 	ExpiresAt   time.Time
 }
 
-func hashOf(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
-
 // Add stores one, and forgets those that have expired or are past the bound.
 func Add(tx *store.Tx, secret string, l Login) error {
 	return cmp.Or(
 		tx.Exec("DELETE FROM logins WHERE expires_at <= ?", tx.Now().UnixMicro()),
 		tx.Exec("DELETE FROM logins WHERE token = ? AND hash NOT IN (SELECT hash FROM logins WHERE token = ? ORDER BY expires_at DESC LIMIT ?)", l.Token, l.Token, MostPerToken-1),
-		tx.Exec("INSERT INTO logins (hash, token, name, expires_at) VALUES (?, ?, ?, ?)", hashOf(secret), l.Token, l.Name, l.ExpiresAt.UnixMicro()))
+		tx.Exec("INSERT INTO logins (hash, token, name, expires_at) VALUES (?, ?, ?, ?)", store.HashOf(secret), l.Token, l.Name, l.ExpiresAt.UnixMicro()))
 }
 
 // Find looks up one that has not expired.
@@ -45,7 +38,7 @@ func Take(tx *store.Tx, secret string) (l Login, found bool, err error) {
 
 func get(tx *store.Tx, query, secret string) (l Login, found bool, err error) {
 	var expires int64
-	found, err = tx.Get(query, []any{hashOf(secret), tx.Now().UnixMicro()}, &l.Token, &l.Name, &expires)
+	found, err = tx.Get(query, []any{store.HashOf(secret), tx.Now().UnixMicro()}, &l.Token, &l.Name, &expires)
 	l.ExpiresAt = store.Time(expires)
 	return l, found, err
 }

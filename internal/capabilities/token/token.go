@@ -3,9 +3,7 @@ package token
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
 	"crypto/subtle"
-	"encoding/hex"
 	"strings"
 
 	"github.com/backstay/backstay/internal/pure/model"
@@ -17,11 +15,6 @@ const (
 	idBytes = 10
 )
 
-func hashOf(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
-
 // New gives a token its id, and returns its secret.
 func New(t *model.Token) (secret string) {
 	t.ID = strings.ToLower(rand.Text()[:idBytes])
@@ -30,7 +23,7 @@ func New(t *model.Token) (secret string) {
 
 // Add stores a new token.
 func Add(tx *store.Tx, t model.Token, secret string) error {
-	return tx.Exec("INSERT INTO tokens (id, hash, record) VALUES (?, ?, ?)", t.ID, hashOf(secret), store.JSON(&t))
+	return tx.Exec("INSERT INTO tokens (id, hash, record) VALUES (?, ?, ?)", t.ID, store.HashOf(secret), store.JSON(&t))
 }
 
 // Put stores a changed one.
@@ -52,7 +45,7 @@ func Holding(tx *store.Tx, secret string) (t model.Token, found bool, err error)
 	}
 	var hash string
 	found, err = tx.Get("SELECT hash, record FROM tokens WHERE id = ?", []any{id}, &hash, store.JSON(&t))
-	return t, found && subtle.ConstantTimeCompare([]byte(hash), []byte(hashOf(secret))) == 1, err
+	return t, found && subtle.ConstantTimeCompare([]byte(hash), []byte(store.HashOf(secret))) == 1, err
 }
 
 // After lists up to limit tokens whose ids follow one.

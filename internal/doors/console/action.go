@@ -31,7 +31,7 @@ func (v *visit) action() (page, error) {
 	if need != nil {
 		needs = append(needs, *need)
 	}
-	a := log.Action
+	a, attempts := log.Action, log.Attempts[max(0, len(log.Attempts)-mostAttempts):]
 	about := fill(`<div class="card prose">%s%s</div>`, outcome("this was already "+string(a.State), pill(a.State)+" "+said(a.Key), a.Basis), facts(
 		fact("Next", a.Advice), when(a.Command != "", look.Command("Command", plain.Exact(a.Command))),
 		fact("Action", a.Action), fact("Target", a.Target), fact("Content", record.Spec.Content.Text), fact("Folder", record.Spec.Dir), fact("Kind", a.Kind),
@@ -46,8 +46,8 @@ func (v *visit) action() (page, error) {
 		section("Evidence", rows(each(log.Evidence[max(0, len(log.Evidence)-mostAttempts):], func(e model.Evidence) markup.HTML {
 			return row(pill(e.Finding), said(e.Detail)+below(fill(`%s, on attempt %s`, strings.ReplaceAll(string(e.Source), "_", " "), e.Attempt)), v.ago(e.At))
 		})))+
-		section("Attempts", rows(each(log.Attempts[max(0, len(log.Attempts)-mostAttempts):], v.attemptRow)))+
-		each(log.Attempts[max(0, len(log.Attempts)-mostAttempts):], func(at engine.LoggedAttempt) markup.HTML { return v.earlier(log, at.Number) })+
+		section("Attempts", rows(each(attempts, v.attemptRow)))+
+		each(attempts, func(at engine.LoggedAttempt) markup.HTML { return v.earlier(log, at.Number) })+
 		section("Recorded output", cmp.Or(v.output(output, record.Output), noOutput(record)))+section("History", v.events(log.Events, false))),
 	}, cmp.Or(err, needErr)
 }

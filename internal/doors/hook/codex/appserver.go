@@ -21,7 +21,7 @@ func withAppServer(ctx context.Context, t *hook.Trial, flags []string, use func(
 		return err
 	}
 	defer func() { _, _ = in.Close(), cmd.Wait() }()
-	server := &appServer{in: in, out: json.NewDecoder(out)}
+	server := &appServer{in: in, raw: out, out: json.NewDecoder(out)}
 	var listed struct{ Data []listing }
 	server.ask("initialize", object{"clientInfo": object{"name": "backstay", "version": "1"}}, new(any))
 	if server.ask("hooks/list", object{"cwds": []string{t.Dir}}, &listed); server.err != nil || len(listed.Data) == 0 {
@@ -33,6 +33,7 @@ func withAppServer(ctx context.Context, t *hook.Trial, flags []string, use func(
 // appServer speaks JSON-RPC, a message a line. After an error it does nothing.
 type appServer struct {
 	in   io.Writer
+	raw  io.Reader
 	out  *json.Decoder
 	last int
 	err  error
@@ -61,8 +62,4 @@ func (s *appServer) ask(method string, params, result any) {
 }
 
 // ignore reads all that follows, so that the server is never held up.
-func (s *appServer) ignore() {
-	for s.out.Decode(new(json.RawMessage)) == nil {
-		continue
-	}
-}
+func (s *appServer) ignore() { _, _ = io.Copy(io.Discard, s.raw) }
